@@ -1,0 +1,1 @@
+"""Train and evaluate tuberculosis lesion detectors for chest X-rays."""

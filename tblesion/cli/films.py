@@ -1,0 +1,5 @@
+"""Commands on films: audit and to-png."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands on labels."""
+
+import typer
+
+app = typer.Typer()

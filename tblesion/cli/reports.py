@@ -1,0 +1,5 @@
+"""Commands that judge a model or a reader."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""What we add to MMDetection, and mining."""

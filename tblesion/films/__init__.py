@@ -1,0 +1,1 @@
+"""Any file to one grey image and its facts."""

@@ -1,0 +1,1 @@
+"""Boxes, classes and the label formats."""

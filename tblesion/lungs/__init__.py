@@ -1,0 +1,1 @@
+"""The U-Net, mask clean-up, and the crop with its inverse."""

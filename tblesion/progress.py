@@ -1,0 +1,72 @@
+"""Progress bars, and work on many films at once."""
+
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LOG_EVERY_SECONDS = 30
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+log = logging.getLogger("tblesion")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each step. A terminal shows a bar; a log gets a line now and then."""
+    columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=total)
+        started = logged = time.monotonic()
+        done = 0
+
+        def advance() -> None:
+            nonlocal done, logged
+            done += 1
+            bar.advance(task)
+            now = time.monotonic()
+            if bar.disable and now - logged > LOG_EVERY_SECONDS:
+                logged = now
+                left = timedelta(seconds=round((now - started) / done * (total - done)))
+                log.info("%s: %d of %d, %s left", title, done, total, left)
+
+        yield advance
+
+
+def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+    with progress(title, total) as advance:
+        for item in items:
+            yield item
+            advance()
+
+
+def cores() -> int:
+    """The cores that this process may use, which under Slurm are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None) -> Iterator[Result]:
+    """Like `map`, in order, on every core. Only a few results wait at a time, so memory stays flat."""
+    threads = threads or cores()
+    waiting: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

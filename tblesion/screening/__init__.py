@@ -1,0 +1,1 @@
+"""The model folder, export, and the one inference path."""

@@ -1,0 +1,1 @@
+"""What every model that MMEngine's Runner trains has in common."""

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The public films, which their terms keep out of the project."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"needs the public films in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `tblesion` as a user does, and check its exit status."""
+
+    def run(*words, status=0):
+        line = [sys.executable, "-m", "tblesion", *map(str, words)]
+        done = subprocess.run(line, capture_output=True, encoding="utf-8", cwd=ROOT)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
