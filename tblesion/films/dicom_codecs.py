@@ -1,0 +1,102 @@
+"""A pydicom decoding plug-in on imagecodecs: libjpeg-turbo, CharLS and OpenJPEG.
+
+pydicom's own plug-ins for lossless and 12-bit JPEG are under the GPL (pylibjpeg-libjpeg) or end the process on a
+damaged file (GDCM).
+"""
+
+import io
+import struct
+from contextlib import suppress
+
+import imagecodecs
+import numpy as np
+import pydicom
+from PIL import Image
+from pydicom import uid
+from pydicom.encaps import get_frame
+from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import DecodeRunner
+
+from tblesion.films import jpeg
+from tblesion.films.grey import Values
+from tblesion.films.limits import CUT_SHORT, Refusal, shrink_factor
+
+_PLUGIN = "tblesion"
+_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+_SYNTAXES = (*_JPEG, *uid.JPEGLSTransferSyntaxes, *_JPEG_2000)
+_JPEG_2000_START = b"\xff\x4f\xff\x51"
+
+
+def decode(dataset: pydicom.Dataset, shrink_to: int | None) -> Values:
+    """The stored values, with colour as RGB. JPEG 2000 may come out shrunk by a power of two."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    try:
+        decoder = get_decoder(syntax)
+    except NotImplementedError:
+        raise Refusal("the DICOM file's compression is not supported. Export it uncompressed") from None
+    halvings = shrink_factor((dataset.Columns, dataset.Rows), shrink_to).bit_length() - 1
+    if halvings and syntax in _JPEG_2000:
+        with suppress(OSError, ValueError):  # the stream may have fewer resolutions: decoding it whole will tell
+            return _coarse_jpeg_2000(dataset, halvings)
+    return decoder.as_array(dataset, index=0, decoding_plugin=_PLUGIN if syntax in _SYNTAXES else "")[0]
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in _SYNTAXES
+
+
+def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
+    """Decode one frame for pydicom. The stream's own size is checked first, because the limits were the header's."""
+    if runner.transfer_syntax in _JPEG_2000:
+        _check_size(_jpeg_2000_frame(stream)[:2], (runner.columns, runner.rows))
+        values = imagecodecs.jpeg2k_decode(stream, planar=False, numthreads=1)
+    else:
+        frame = jpeg.read_frame(stream)
+        _check_size((frame.width, frame.height), (runner.columns, runner.rows))
+        if runner.transfer_syntax in _JPEG:
+            values = imagecodecs.jpeg8_decode(stream, **_colour_spaces(runner))
+            jpeg.check_whole(stream, values)
+        else:
+            values = imagecodecs.jpegls_decode(stream)
+    runner.set_option("bits_allocated", 8 * values.itemsize)
+    if runner.samples_per_pixel > 1:
+        runner.set_option("planar_configuration", 0)
+        if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
+            runner.set_option("photometric_interpretation", "RGB")
+    return values.tobytes()
+
+
+def _colour_spaces(runner: DecodeRunner) -> dict[str, str]:
+    """pydicom converts colour by the header, so the decoder must not."""
+    return {"colorspace": "RGB", "outcolorspace": "RGB"} if runner.samples_per_pixel == 3 else {}
+
+
+def _check_size(in_stream: tuple[int, int], in_header: tuple[int, int]) -> None:
+    if in_stream != in_header:
+        raise Refusal(CUT_SHORT)
+
+
+def _jpeg_2000_frame(stream: bytes) -> tuple[int, int, int]:
+    """Width, height, and the bit depth, which is negative for signed values."""
+    at = stream.index(_JPEG_2000_START)
+    right, bottom, left, top, depth = struct.unpack_from(">4I18xB", stream, at + 8)
+    return right - left, bottom - top, -(depth - 127) if depth > 127 else depth + 1
+
+
+def _coarse_jpeg_2000(dataset: pydicom.Dataset, halvings: int) -> Values:
+    """JPEG 2000 stores coarse copies of the image, which decode several times faster than the whole."""
+    stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    width, height, bits = _jpeg_2000_frame(stream)
+    _check_size((width, height), (dataset.Columns, dataset.Rows))
+    if dataset.PixelRepresentation or not dataset.PhotometricInterpretation.startswith("MONO") or not 0 < bits <= 16:
+        raise ValueError("only unsigned grey is decoded coarsely")
+    with Image.open(io.BytesIO(stream), formats=["JPEG2000"]) as image:
+        image.reduce = halvings  # type: ignore[method-assign, assignment]
+        image.load()
+        values = np.asarray(image)
+    return values >> (8 * values.itemsize - bits)  # Pillow scales to 8 or 16 bits
+
+
+for _syntax in _SYNTAXES:
+    get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, decode_frame.__name__))

@@ -1,0 +1,75 @@
+"""Fingerprints: 64 bytes that stay nearly the same when a film is resized, squashed, re-encoded or brightened.
+
+A fingerprint is the signs of 512 middle frequencies of the film's cosine transform. Low frequencies are left out
+because all chests share them. Model folders keep fingerprints, so a change of method is a change of their format.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tblesion.films.film import Film
+
+BITS = 512
+MAX_DISTANCE = 100  # differing bits. Unrelated films differ in about half of them
+_SIDE = 128
+_LOWEST, _HIGHEST = 12, 32
+
+
+def _frequencies() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The lowest beyond _LOWEST. The first rows and columns are left out too: they hold the film's straight edges."""
+    pairs = sorted((u * u + v * v, u, v) for u in range(2, _HIGHEST) for v in range(2, _HIGHEST))
+    rows, columns = np.array([(u, v) for radius, u, v in pairs if radius >= _LOWEST**2][:BITS]).T
+    return rows, columns
+
+
+_FREQUENCIES = _frequencies()
+_COSINES = np.cos(np.pi * np.outer(np.arange(_HIGHEST), np.arange(_SIDE) + 0.5) / _SIDE)
+
+
+def fingerprint(film: Film) -> bytes:
+    spectrum = _COSINES @ square(film, _SIDE) @ _COSINES.T
+    return np.packbits(spectrum[_FREQUENCIES] > 0).tobytes()
+
+
+def square(film: Film, side: int) -> NDArray[np.float64]:
+    """The film squashed to `side` x `side`."""
+    rows, columns = film.pixels.shape
+    factor = round(film.width / columns)
+    # Where the reader shrank by a whole factor, the last row and column stand for less of the film than the others.
+    shrunk = factor > 0 and (-(-film.height // factor), -(-film.width // factor)) == (rows, columns)
+    box = (0, 0, film.width / factor, film.height / factor) if shrunk else None
+    image = Image.fromarray(film.pixels).convert("F")
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box), np.float64)
+
+
+class Fingerprints:
+    """Known fingerprints, to look near ones up in.
+
+    Each is filed under its 32 pairs of bytes, and only those that share a pair with the one sought are compared.
+    """
+
+    def __init__(self, known: Sequence[bytes]) -> None:
+        self._words = np.frombuffer(b"".join(known), np.uint64).reshape(len(known), BITS // 64)
+        keys = _keys(self._words).ravel()
+        order = keys.argsort()
+        self._keys, self._owners = keys[order], (order // (BITS // 16)).astype(np.int32)
+
+    def __contains__(self, print: bytes) -> bool:
+        return bool(self.near(print))
+
+    def near(self, print: bytes) -> list[int]:
+        """The positions of the known fingerprints that match, nearest first."""
+        words = np.frombuffer(print, np.uint64)
+        keys = _keys(words)
+        spans = zip(self._keys.searchsorted(keys), self._keys.searchsorted(keys, "right"), strict=True)
+        owners = np.unique(np.concatenate([self._owners[start:stop] for start, stop in spans]))
+        distances = np.bitwise_count(self._words[owners] ^ words).sum(axis=1)
+        order = distances.argsort(kind="stable")
+        return owners[order][distances[order] <= MAX_DISTANCE].tolist()
+
+
+def _keys(words: NDArray[np.uint64]) -> NDArray[np.int32]:
+    return words.view(np.uint16) + (np.arange(BITS // 16, dtype=np.int32) << 16)
