@@ -92,6 +92,8 @@ def _coarse_jpeg_2000(dataset: pydicom.Dataset, halvings: int) -> Values:
     if dataset.PixelRepresentation or not dataset.PhotometricInterpretation.startswith("MONO") or not 0 < bits <= 16:
         raise ValueError("only unsigned grey is decoded coarsely")
     with Image.open(io.BytesIO(stream), formats=["JPEG2000"]) as image:
+        step = 2**halvings
+        image._size = (width + -width % step, height + -height % step)  # Pillow rounds where OpenJPEG rounds up
         image.reduce = halvings  # type: ignore[method-assign, assignment]
         image.load()
         values = np.asarray(image)

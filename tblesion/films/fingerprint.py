@@ -1,7 +1,8 @@
 """Fingerprints: 64 bytes that stay nearly the same when a film is resized, squashed, re-encoded or brightened.
 
 A fingerprint is the signs of 512 middle frequencies of the film's cosine transform. Low frequencies are left out
-because all chests share them. Model folders keep fingerprints, so a change of method is a change of their format.
+because all chests share them, and the border is faded out because all films of one machine share it. Model folders
+keep fingerprints, so a change of method is a change of their format.
 """
 
 from collections.abc import Sequence
@@ -13,9 +14,9 @@ from PIL import Image
 from tblesion.films.film import Film
 
 BITS = 512
-MAX_DISTANCE = 100  # differing bits. Unrelated films differ in about half of them
+MAX_DISTANCE = 72  # differing bits: under 20 for a resized copy, and about 250 for another patient's film
 _SIDE = 128
-_LOWEST, _HIGHEST = 12, 32
+_LOWEST, _HIGHEST = 20, 36
 
 
 def _frequencies() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -26,11 +27,13 @@ def _frequencies() -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 _FREQUENCIES = _frequencies()
-_COSINES = np.cos(np.pi * np.outer(np.arange(_HIGHEST), np.arange(_SIDE) + 0.5) / _SIDE)
+_ANGLES = np.pi * (np.arange(_SIDE) + 0.5) / _SIDE
+_FADED_COSINES = np.cos(np.outer(np.arange(_HIGHEST), _ANGLES)) * np.sin(_ANGLES)
 
 
 def fingerprint(film: Film) -> bytes:
-    spectrum = _COSINES @ square(film, _SIDE) @ _COSINES.T
+    greys = square(film, _SIDE)
+    spectrum = _FADED_COSINES @ (greys - greys.mean()) @ _FADED_COSINES.T
     return np.packbits(spectrum[_FREQUENCIES] > 0).tobytes()
 
 
