@@ -1,0 +1,113 @@
+"""Training, validation and test films: by patient, stratified and seeded."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from tblesion.errors import InputError
+from tblesion.labels.cases import Case, DataSet, Split, Status
+from tblesion.labels.finding import Finding
+
+Patient = tuple[str, str]
+
+# A patient with several films is in the stratum that comes first here.
+STRATA = (Status.TB, Status.TB_UNLOCALISED, Status.NOT_TB, Status.NORMAL)
+
+
+def assign_splits(dataset: DataSet, seed: int = 0, val: float = 0.15, test: float = 0.2) -> DataSet:
+    """Give every labelled film a split, with all of a patient's films in the same one.
+
+    Splits that the table gave are kept, and then no film is added to the test split. If they hold no validation films,
+    those are drawn from the training films. Unlabelled films get no split.
+    """
+    if not (val >= 0 and test >= 0 and val + test < 1):
+        raise InputError(f"The shares val={val} and test={test} leave no training films. Their sum must be under 1.")
+    if leaks := find_leaks(dataset.cases):
+        raise InputError(*map(str, leaks))
+    splits = {_patient(case): case.split for case in dataset.cases if case.split}
+    patients: dict[Patient, list[Case]] = defaultdict(list)
+    for case in dataset.cases:
+        if case.status is not Status.UNLABELLED:
+            patients[_patient(case)].append(case)
+
+    notes = []
+    given = {splits[patient] for patient in patients if patient in splits}
+    drawn = {patient: cases for patient, cases in patients.items() if patient not in splits}
+    if given:
+        test = 0
+        if drawn:
+            notes.append(f"{sum(map(len, drawn.values()))} films have no split in the table. None became a test film.")
+    if Split.VAL in given:
+        val = 0
+    elif Split.TRAIN in given:
+        drawn |= {patient: cases for patient, cases in patients.items() if splits.get(patient) is Split.TRAIN}
+        notes.append("The table names no validation films, so they were drawn from its training films.")
+    splits |= _deal(drawn, {Split.TRAIN: 1 - val - test, Split.VAL: val, Split.TEST: test}, seed)
+
+    nameless = sum(not kind for kind, _ in patients)
+    if nameless and nameless == len(patients):
+        notes.append("No patients are named, so splits are by film: one person's films may be on both sides.")
+    elif nameless:
+        notes.append(f"{nameless} films name no patient, so each of them was split as a patient of its own.")
+    cases = (
+        _with_split(case, None if case.status is Status.UNLABELLED else splits[_patient(case)])
+        for case in dataset.cases
+    )
+    return replace(dataset, cases=tuple(cases), notes=tuple(dict.fromkeys([*dataset.notes, *notes])))
+
+
+def find_leaks(cases: Iterable[Case]) -> list[Finding]:
+    """A finding for each film of a patient who is in more than one split."""
+    cases = [case for case in cases if case.patient and case.split]
+    splits = defaultdict(set)
+    for case in cases:
+        splits[case.patient].add(str(case.split))
+    return [
+        Finding(
+            case.film,
+            "patient_leak",
+            f"patient {case.patient} is in {' and '.join(sorted(splits[case.patient]))}. Give their films one split.",
+            stops=True,
+        )
+        for case in cases
+        if len(splits[case.patient]) > 1
+    ]
+
+
+def _patient(case: Case) -> Patient:
+    return ("patient", case.patient) if case.patient else ("", case.film)
+
+
+def _with_split(case: Case, split: Split | None) -> Case:
+    """Several times as fast as dataclasses.replace."""
+    return Case(case.film, case.width, case.height, case.status, case.boxes, case.patient, split, case.facts)
+
+
+def _deal(patients: Mapping[Patient, list[Case]], shares: Mapping[Split, float], seed: int) -> dict[Patient, Split]:
+    """Line the patients up by status, then rarest class, then lot. Each goes to the split that is owed most films."""
+    classes = {
+        patient: {box.name for case in cases for box in case.boxes if not box.ignored}
+        for patient, cases in patients.items()
+    }
+    counts = Counter(name for names in classes.values() for name in names)
+    strata = defaultdict(list)
+    for patient, cases in patients.items():
+        rarest = min([(counts[name], name) for name in classes[patient]], default=(0, ""))
+        lot = hashlib.sha256(ascii((seed, patient)).encode()).digest()
+        strata[min([STRATA.index(case.status) for case in cases])].append((rarest, lot, patient))
+
+    splits = {}
+    in_training: set[str] = set()
+    for _, line in sorted(strata.items()):
+        owed = {split: 0.0 for split, share in shares.items() if share}
+        for (_, rarest_class), _, patient in sorted(line):
+            films = len(patients[patient])
+            for split in owed:
+                owed[split] += shares[split] * films
+            unseen_class = rarest_class and rarest_class not in in_training
+            split = splits[patient] = Split.TRAIN if unseen_class else max(owed, key=owed.__getitem__)
+            owed[split] -= films
+            if split is Split.TRAIN:
+                in_training |= classes[patient]
+    return splits

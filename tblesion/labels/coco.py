@@ -1,0 +1,252 @@
+"""COCO files, ours and other tools', and COCO results.
+
+Our files add `status`, `patient`, `split` and `facts` to each image, and a format number to `info`. COCO can ignore a
+region for one category only, so an ignored box is a crowd annotation in every category, with its name in `ignored_name`.
+"""
+
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tblesion.errors import InputError
+from tblesion.files import write_json
+from tblesion.labels.boxes import Box, Detections, as_corners
+from tblesion.labels.cases import Case, DataSet, Split, Status
+from tblesion.labels.classes import ClassMap
+from tblesion.labels.drawing import coordinate, recorded_size
+from tblesion.labels.readings import Reading, Screening, film_score
+from tblesion.labels.text import read_json
+
+FORMAT = 1
+
+
+class Coco(NamedTuple):
+    """A data set, with the film for each of its file's image ids and the class for each category id."""
+
+    dataset: DataSet
+    films: Mapping[str, str]
+    categories: Mapping[str, str]
+
+
+def write_coco(path: Path, dataset: DataSet) -> None:
+    """Images, annotations and categories are numbered from 1, in the data set's order."""
+    category_ids = {name: number for number, name in enumerate(dataset.classes, 1)}
+    images = []
+    annotations: list[dict[str, object]] = []
+    for image_id, case in enumerate(dataset.cases, 1):
+        images.append(
+            {
+                "id": image_id,
+                "file_name": case.film,
+                "width": case.width,
+                "height": case.height,
+                "status": case.status,
+                "patient": case.patient,
+                "split": case.split,
+                "facts": dict(case.facts),
+            }
+        )
+        for box in case.boxes:
+            width, height = _exact(box.x1 - box.x0), _exact(box.y1 - box.y0)
+            for category_id in category_ids.values() if box.ignored else [category_ids[box.name]]:
+                annotation: dict[str, object] = {
+                    "id": len(annotations) + 1,
+                    "image_id": image_id,
+                    "category_id": category_id,
+                    "bbox": [_exact(box.x0), _exact(box.y0), width, height],
+                    "area": _exact(width * height),
+                    "iscrowd": int(box.ignored),
+                }
+                if box.ignored:
+                    annotation["ignored_name"] = box.name
+                annotations.append(annotation)
+    info = {"tblesion_format": FORMAT, "films": _way_to(dataset.folder, path.parent), "excluded": dataset.excluded}
+    categories = [{"id": number, "name": name} for name, number in category_ids.items()]
+    write_json(path, {"info": info, "categories": categories, "images": images, "annotations": annotations}, None)
+
+
+def _exact(number: float) -> float:
+    """Without the noise of binary sums, so that corners survive the way to width and back."""
+    number = float(number)
+    return int(number) if number.is_integer() else round(number, 9)
+
+
+def _way_to(folder: Path | None, start: Path) -> str | None:
+    if folder is None:
+        return None
+    folder, start = folder.resolve(), start.resolve()
+    return Path(os.path.relpath(folder, start) if folder.drive == start.drive else folder).as_posix()
+
+
+def read_coco(path: Path) -> DataSet:
+    """In another tool's file, an image without boxes is normal, and a note gives their number."""
+    return _sound(path).dataset
+
+
+def _sound(path: Path) -> Coco:
+    coco = parse_coco(path, read_json(path))
+    faults = [
+        f"{path}: box {number} of {case.film} is empty or has a coordinate that is no number. Mend or remove it."
+        for case in coco.dataset.cases
+        for number, box in enumerate(case.boxes, 1)
+        if not (0 < box.x1 - box.x0 < math.inf and 0 < box.y1 - box.y0 < math.inf)
+    ]
+    if faults:
+        raise InputError(*faults)
+    return coco
+
+
+def is_coco(content: object) -> bool:
+    return isinstance(content, dict) and all(isinstance(content.get(key), list) for key in ("images", "categories"))
+
+
+@contextmanager
+def _entry(faults: list[str], path: Path, kind: str, number: int) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        faults.append(f"{path}: {kind} number {number} has no {error}.")
+    except ValueError as error:
+        faults.append(f"{path}: {kind} number {number}: {error}.")
+    except (TypeError, AttributeError):
+        faults.append(f"{path}: {kind} number {number} is not in COCO's form.")
+
+
+def _id(value: object) -> str:
+    """The same for 7, 7.0 and "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _look_up(known: Mapping[str, str], entry: dict[str, Any], key: str) -> str:
+    if (value := _id(entry[key])) not in known:
+        raise ValueError(f"its {key} {value} is not among those of the labels")
+    return known[value]
+
+
+def _corners(entry: dict[str, Any]) -> tuple[float, float, float, float]:
+    if not isinstance(entry["bbox"], list) or len(entry["bbox"]) != 4:
+        raise ValueError("its bbox is not x, y, width, height")
+    x, y, width, height = map(coordinate, entry["bbox"])
+    return x, y, round(x + width, 9), round(y + height, 9)
+
+
+def parse_coco(path: Path, content: Any) -> Coco:
+    """The file's structure is checked here, and its boxes are left as they are."""
+    if not is_coco(content) or not isinstance(content.get("annotations"), list):
+        raise InputError(f"{path}: is not a COCO file, which has the lists `images`, `categories` and `annotations`.")
+    info = content["info"] if isinstance(content.get("info"), dict) else {}
+    if (version := info.get("tblesion_format", FORMAT)) != FORMAT:
+        raise InputError(f"{path}: has format {version}, and this release reads format {FORMAT}. Upgrade tblesion.")
+
+    faults: list[str] = []
+    names: dict[str, str] = {}
+    for number, category in enumerate(content["categories"], 1):
+        with _entry(faults, path, "category", number):
+            if _id(category["id"]) in names:
+                raise ValueError(f"its id {category['id']} is used twice")
+            names[_id(category["id"])] = str(category["name"])
+    classes = ClassMap.of(names[key] for key in sorted(names, key=lambda key: (len(key), key)))
+    categories = {key: classes[name] or name for key, name in names.items()}
+
+    films: dict[str, str] = {}
+    for number, image in enumerate(content["images"], 1):
+        with _entry(faults, path, "image", number):
+            if _id(image["id"]) in films:
+                raise ValueError(f"its id {image['id']} is used twice")
+            films[_id(image["id"])] = str(image.get("file_name") or _id(image["id"])).replace("\\", "/")
+    faults += [f"{path}: lists {film} {n} times. Keep one." for film, n in Counter(films.values()).items() if n > 1]
+    if faults:
+        raise InputError(*faults)
+
+    boxes: dict[str, list[Box]] = defaultdict(list)
+    ignored = set()
+    for number, annotation in enumerate(content["annotations"], 1):
+        with _entry(faults, path, "annotation", number):
+            film, name = _look_up(films, annotation, "image_id"), _look_up(categories, annotation, "category_id")
+            crowd = any(coordinate(annotation.get(flag)) > 0 for flag in ("iscrowd", "ignore"))
+            box = Box(str(annotation.get("ignored_name", name)) if crowd else name, *_corners(annotation), crowd)
+            if (film, box) not in ignored:
+                boxes[film].append(box)
+            if crowd:
+                ignored.add((film, box))
+
+    cases = []
+    for number, (image, film) in enumerate(zip(content["images"], films.values(), strict=True), 1):
+        with _entry(faults, path, "image", number):
+            cases.append(_case(image, film, tuple(boxes[film]), ours="tblesion_format" in info))
+    if faults:
+        raise InputError(*faults)
+
+    dataset = DataSet(classes.classes, tuple(cases))
+    pairs = zip(cases, content["images"], strict=True)
+    if assumed := sum(case.status is Status.NORMAL and image.get("status") != case.status for case, image in pairs):
+        dataset = replace(dataset, notes=(f"{assumed} images of {path.name} have no box, which in COCO means normal.",))
+    if isinstance(info.get("films"), str) and os.path.isdir(folder := path.parent / info["films"]):  # noqa: PTH112
+        dataset = replace(dataset, folder=folder.resolve())
+    if isinstance(info.get("excluded"), list):
+        dataset = replace(dataset, excluded=tuple(map(str, info["excluded"])))
+    return Coco(dataset, films, categories)
+
+
+def _case(image: dict[str, Any], film: str, boxes: tuple[Box, ...], ours: bool) -> Case:
+    """Another tool may mean something else by `status` or `split`, so there only our own words count."""
+    if ours or image.get("status") in [*Status]:
+        status = Status(image["status"])
+    else:
+        status = Status.TB if boxes else Status.NORMAL
+    if status.is_tb:
+        status = Status.TB_UNLOCALISED if all(box.ignored for box in boxes) else Status.TB
+    if status is Status.NORMAL and boxes:
+        raise ValueError(f"{film} is called normal but has boxes. If it is abnormal without TB, call it not_tb")
+    width, height = recorded_size(image.get("width"), image.get("height")) or (0, 0)
+    patient = None if image.get("patient") in (None, "") else str(image["patient"])
+    split = Split(image["split"]) if image.get("split") in [*Split] else None
+    facts = {key: str(value) for key, value in (image.get("facts") or {}).items() if value is not None}
+    return Case(film, round(width), round(height), status, boxes, patient, split, facts)
+
+
+def read_coco_results(results: Path, truth: Path) -> Screening:
+    """Read any tool's detections on the films of `truth`. A film without any has the score 0.
+
+    A list of results uses the truth's ids. A whole COCO file with scores is matched by film and class name instead.
+    """
+    dataset, films, categories = _sound(truth)
+    content = read_json(results)
+    if is_coco(content):
+        _, own_films, own_categories = parse_coco(results, {**content, "info": {}, "annotations": []})
+        known_films, classes = set(films.values()), ClassMap.of(dataset.classes)
+        films = {key: film for key, film in own_films.items() if film in known_films}
+        categories = {key: classes[name] or name for key, name in own_categories.items() if name in classes}
+    if isinstance(content, dict):
+        content = content.get("annotations")
+    if not isinstance(content, list):
+        raise InputError(f"{results}: is not a COCO results file: a list with image_id, category_id, bbox and score.")
+
+    faults: list[str] = []
+    labels = {name: label for label, name in enumerate(dataset.classes)}
+    found: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    for number, entry in enumerate(content, 1):
+        with _entry(faults, results, "detection", number):
+            x0, y0, x1, y1 = _corners(entry)
+            if not (0 <= x1 - x0 < math.inf and 0 <= y1 - y0 < math.inf):
+                raise ValueError("its bbox has a negative side, or a coordinate that is no number")
+            if not 0 <= (score := coordinate(entry["score"])) <= 1:
+                raise ValueError(f"its score {entry['score']!r} is not a number from 0 to 1")
+            label = labels[_look_up(categories, entry, "category_id")]
+            found[_look_up(films, entry, "image_id")].append((x0, y0, x1, y1, score, label))
+    if faults:
+        raise InputError(*faults)
+
+    readings = []
+    for case in dataset.cases:
+        rows = np.array(found[case.film], np.float64).reshape(-1, 6)
+        detections = Detections(as_corners(rows[:, :4]), rows[:, 4], rows[:, 5].astype(np.int64))
+        readings.append(Reading(case.film, film_score(detections, labels.values()), detections))
+    return Screening(dataset.classes, readings, folder=dataset.folder)
