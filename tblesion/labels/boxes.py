@@ -1,5 +1,6 @@
 """Boxes. In memory they are always x0, y0, x1, y1: pixel edges, counted from 0."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ class Box(NamedTuple):
     x1: float
     y1: float
     ignored: bool = False
+    crowd: bool = False  # another tool's iscrowd box, which is ignored for its own class only
 
     @property
     def corners(self) -> tuple[float, float, float, float]:
@@ -43,6 +45,10 @@ class Detections:
 
     def __getitem__(self, keep: NDArray[Any] | slice) -> Self:
         return type(self)(self.corners[keep], self.scores[keep], self.labels[keep])
+
+    def rows(self) -> Iterator[tuple[list[float], float, int]]:
+        """Each box's corners, score and label, as plain numbers."""
+        return zip(self.corners.tolist(), self.scores.tolist(), self.labels.tolist(), strict=True)
 
 
 def as_corners(boxes: ArrayLike) -> NDArray[np.float64]:
