@@ -1,0 +1,80 @@
+"""95% intervals for proportions, and by bootstrap for anything else."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from tblesion.metrics.arrays import Floats, ratio
+from tblesion.metrics.estimate import Estimate
+
+Z = float(stats.norm.ppf(0.975))
+SEED = 0
+FEWEST_PATIENTS = 5
+WEIGHTS_PER_BATCH = 20_000
+
+Statistic = Callable[[Floats], Floats]  # rows of film weights in, a figure for each row out
+
+
+def wilson(count: int, total: int, reason: str = "there is nothing to count") -> Estimate:
+    """A proportion with Wilson's interval. `reason` explains a total of 0."""
+    if not total:
+        return Estimate.undefined(reason)
+    return Estimate(float(count / total)).between(
+        *stats.binomtest(int(count), int(total)).proportion_ci(method="wilson")
+    )
+
+
+class Bootstrap:
+    """Resamples patients, each with all their films. Every statistic sees the same resamples, so they can be paired."""
+
+    def __init__(self, patients: Sequence[Hashable]) -> None:
+        numbers: dict[Hashable, int] = {}
+        self._patient = np.array([numbers.setdefault(patient, len(numbers)) for patient in patients], np.int64)
+        self.patients = len(numbers)
+        self.resamples = 1000 if len(patients) <= 5000 else 200
+
+    @property
+    def clustered(self) -> bool:
+        """Whether some patient has several films, so that films are not independent."""
+        return self.patients < len(self._patient)
+
+    def replicates(self, statistic: Statistic) -> Floats:
+        return np.concatenate([statistic(weights) for weights in self._weights()])
+
+    def estimate(self, statistic: Statistic, reason: str) -> Estimate:
+        """The figure with its percentile interval. `reason` explains a figure of NaN."""
+        estimate = Estimate.of(statistic(np.ones((1, len(self._patient))))[0], reason)
+        if estimate.value is None:
+            return estimate
+        if self.patients < FEWEST_PATIENTS:
+            return estimate.without_interval(f"fewer than {FEWEST_PATIENTS} patients")
+        values = self.replicates(statistic)
+        values = values[np.isfinite(values)]
+        if len(values) < 0.9 * self.resamples:
+            return estimate.without_interval("too few films bear on it")
+        low, high = np.percentile(values, [2.5, 97.5])
+        return (
+            estimate.between(low, high)
+            if high - low > 1e-12
+            else estimate.without_interval("the resamples do not vary")
+        )
+
+    def _weights(self) -> Iterator[Floats]:
+        random = np.random.default_rng(SEED)
+        batch = max(WEIGHTS_PER_BATCH // len(self._patient), 1)
+        for done in range(0, self.resamples, batch):
+            rows = min(batch, self.resamples - done)
+            drawn = (
+                random.integers(self.patients, size=(rows, self.patients)) + self.patients * np.arange(rows)[:, None]
+            )
+            times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+            yield times[:, self._patient].astype(np.float64)
+
+
+def bootstrap_mean(values: ArrayLike, patients: Sequence[Hashable] | None = None) -> Estimate:
+    """The mean of a value per film, such as Dice. Without `patients`, each film is its own patient."""
+    each = np.asarray(values, np.float64)
+    bootstrap = Bootstrap(range(len(each)) if patients is None else patients)
+    return bootstrap.estimate(lambda weights: ratio(weights @ each, weights.sum(axis=1)), "there are no films")

@@ -1,0 +1,41 @@
+"""Average precision as pycocotools gives it. Films can be weighted, which is how they are resampled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tblesion.metrics.arrays import Flags, Floats, Ints, ratio
+
+RECALLS = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The detections of one class at one IoU threshold, best first, and the films of that class's lesions."""
+
+    film: Ints
+    hit: Flags
+    true_film: Ints
+
+    def curve(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Recall and interpolated precision at each hit, for each row of film weights."""
+        hits = np.flatnonzero(self.hit)
+        found = weights[:, self.film[hits]].cumsum(axis=1)
+        shown = weights[:, self.film[: hits.max(initial=-1) + 1]].cumsum(axis=1)[:, hits]
+        precision = np.maximum.accumulate((found / np.maximum(shown, 1))[:, ::-1], axis=1)[:, ::-1]
+        return ratio(found, weights[:, self.true_film].sum(axis=1, keepdims=True)), precision
+
+    def average_precision(self, weights: Floats) -> Floats:
+        """NaN for a row that leaves the class no lesion."""
+        recall, precision = self.curve(weights)
+        reached = np.diff(np.searchsorted(RECALLS, recall, side="right"), axis=1, prepend=0)
+        return np.where(
+            weights[:, self.true_film].any(axis=1), (reached * precision).sum(axis=1) / len(RECALLS), np.nan
+        )
+
+
+def mean_average_precision(rankings: Sequence[Ranking], weights: Floats) -> Floats:
+    """The mean over the rankings that have lesions, for each row of film weights."""
+    each = np.array([ranking.average_precision(weights) for ranking in rankings]).reshape(len(rankings), len(weights))
+    return ratio(np.nansum(each, axis=0), np.isfinite(each).sum(axis=0))

@@ -1,0 +1,71 @@
+"""The main figures, quickly and without intervals, as a training loop needs them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tblesion.labels.cases import Case, Status
+from tblesion.labels.readings import Reading
+from tblesion.metrics.arrays import Flags, Floats, ratio
+from tblesion.metrics.estimate import Estimate
+from tblesion.metrics.lesions import IOU_ROWS, PAPER_THRESHOLD, Lesions
+from tblesion.metrics.roc import auc
+
+
+def pair_up(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[list[Case], list[Reading]]:
+    """The labelled films and the reading of each. A film without a reading was not scored."""
+    by_film = {reading.film: reading for reading in readings}
+    labelled = [case for case in cases if case.status is not Status.UNLABELLED]
+    return labelled, [by_film.get(case.film) or Reading(case.film, None, reason="has no score") for case in labelled]
+
+
+def film_arrays(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[Floats, Flags]:
+    """Each film's score, NaN if it was not scored, and whether it has TB."""
+    scores = np.array([reading.score for reading in readings], np.float64)
+    return scores, np.array([case.status.is_tb for case in cases], bool)
+
+
+def lesion_summary(lesions: Lesions, threshold: float | None) -> dict[str, Estimate]:
+    """Without a threshold, boxes are counted above that of Xie et al., 0.6."""
+    threshold = PAPER_THRESHOLD if threshold is None else threshold
+    figures = {name: lesions.average_precision(name) for name in IOU_ROWS}
+    figures |= {f"{name}_class_blind": lesions.average_precision(name, by_class=False) for name in IOU_ROWS}
+    return figures | {
+        "mean_film_recall": Estimate.of(lesions.mean_film_recall([threshold])[0], lesions.why_undefined(by_class=True)),
+        "false_boxes_per_normal": Estimate.of(
+            lesions.false_boxes_per_normal([threshold])[0], "no normal film has a score"
+        ),
+    }
+
+
+def summarise(
+    cases: Sequence[Case], readings: Sequence[Reading], classes: Sequence[str], threshold: float | None = None
+) -> dict[str, float | None]:
+    """AP by class and class-blind, mean film recall, false boxes per normal film, AUC, sensitivity and specificity.
+
+    Readings are paired with cases by film, and their labels index `classes`. None stands for not defined.
+    """
+    cases, readings = pair_up(cases, readings)
+    figures = lesion_summary(Lesions(cases, readings, classes), threshold)
+    scores, is_tb = film_arrays(cases, readings)
+    scored = ~np.isnan(scores)
+    scores, is_tb = scores[scored], is_tb[scored]
+    figures["auc"] = auc(scores, is_tb)
+    for name, films in (("sensitivity", is_tb), ("specificity", ~is_tb)):
+        right = math.nan if threshold is None else np.sum(((scores > threshold) == is_tb)[films])
+        figures[name] = Estimate.of(float(ratio(right, films.sum())), "")
+    return {name: figure.value for name, figure in figures.items()}
+
+
+def false_boxes_at_sensitivity(cases: Sequence[Case], readings: Sequence[Reading], sensitivity: float) -> float | None:
+    """False boxes per normal film, once that share of the lesions is found: class-blind, at IoU 0.3.
+
+    None if the share is never reached, or if there are no lesions or no normal films.
+    """
+    lesions = Lesions(*pair_up(cases, readings), classes=())
+    needed = max(math.ceil(sensitivity * lesions.total - 1e-9), 1)
+    found_at = np.sort(lesions.found_at[np.isfinite(lesions.found_at)])
+    if needed > len(found_at):
+        return None
+    return Estimate.of(lesions.false_boxes_per_normal([np.nextafter(found_at[-needed], -np.inf)])[0], "").value
