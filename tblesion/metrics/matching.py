@@ -39,13 +39,15 @@ class BoxTable:
 
     def __init__(self, cases: Sequence[Case], detections: Sequence[Detections], classes: Sequence[str]) -> None:
         boxes = [box for case in cases for box in case.boxes]
-        self.classes = tuple(dict.fromkeys([*classes, *(box.name for box in boxes if not box.ignored)]))
+        self.classes = tuple(dict.fromkeys([*classes, *(box.name for box in boxes if box.crowd or not box.ignored)]))
         labels = {name: label for label, name in enumerate(self.classes)}
         film_areas = np.array([max(case.width * case.height, 1) for case in cases], np.float64)
 
         true_corners = as_corners([box.corners for box in boxes])
         self.true_film = np.repeat(np.arange(len(cases)), [len(case.boxes) for case in cases])
-        self.true_label = np.array([EVERY_CLASS if box.ignored else labels[box.name] for box in boxes], np.int64)
+        self.true_label = np.array(
+            [EVERY_CLASS if box.ignored and not box.crowd else labels[box.name] for box in boxes], np.int64
+        )
         self.true_size = areas(true_corners) / film_areas[self.true_film]
         self.ignored = np.array([box.ignored for box in boxes], bool)
 

@@ -27,7 +27,11 @@ def random_films(seed, films=25, most_false=12):
     cases, readings = [], []
     for number in range(films):
         true = corners(random.integers(0, 7))
-        boxes = tuple(Box(CLASSES[random.integers(3)], *box, ignored=random.random() < 0.2) for box in true)
+        kinds = random.random(len(true))
+        boxes = tuple(
+            Box(CLASSES[random.integers(3)], *box, kind < 0.25, kind < 0.1)
+            for box, kind in zip(true, kinds, strict=True)
+        )
         near = np.repeat(true, 3, axis=0) + random.integers(0, 2, (3 * len(true), 1)) * 4
         found = np.vstack([near, corners(random.integers(most_false))])
         detections = Detections(found, random.random(len(found)).round(1), random.integers(0, 4, len(found)))
@@ -50,7 +54,7 @@ def pycocotools(cases, readings, by_class=True):
         for image, case in enumerate(cases)
         for box in case.boxes
         for label, name in enumerate(CLASSES)
-        if name == box.name or box.ignored
+        if name == box.name or (box.ignored and not box.crowd)
     ]
     results = [
         entry(image, label, *corners) | {"score": score}
