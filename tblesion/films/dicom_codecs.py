@@ -11,7 +11,7 @@ from contextlib import suppress
 import imagecodecs
 import numpy as np
 import pydicom
-from PIL import Image
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.pixels import get_decoder
@@ -37,7 +37,9 @@ def decode(dataset: pydicom.Dataset, shrink_to: int | None) -> Values:
         raise Refusal("the DICOM file's compression is not supported. Export it uncompressed") from None
     halvings = shrink_factor((dataset.Columns, dataset.Rows), shrink_to).bit_length() - 1
     if halvings and syntax in _JPEG_2000:
-        with suppress(OSError, ValueError):  # the stream may have fewer resolutions: decoding it whole will tell
+        with suppress(
+            OSError, SyntaxError, ValueError
+        ):  # the stream may have fewer resolutions: decoding it whole will tell
             return _coarse_jpeg_2000(dataset, halvings)
     return decoder.as_array(dataset, index=0, decoding_plugin=_PLUGIN if syntax in _SYNTAXES else "")[0]
 
@@ -55,7 +57,8 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
         frame = jpeg.read_frame(stream)
         _check_size((frame.width, frame.height), (runner.columns, runner.rows))
         if runner.transfer_syntax in _JPEG:
-            values = imagecodecs.jpeg8_decode(stream, **_colour_spaces(runner))
+            as_stored = "RGB" if runner.samples_per_pixel == 3 else None  # pydicom converts colour, by the header
+            values = imagecodecs.jpeg8_decode(stream, colorspace=as_stored, outcolorspace=as_stored)
             jpeg.check_whole(stream, values)
         else:
             values = imagecodecs.jpegls_decode(stream)
@@ -65,11 +68,6 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
             runner.set_option("photometric_interpretation", "RGB")
     return values.tobytes()
-
-
-def _colour_spaces(runner: DecodeRunner) -> dict[str, str]:
-    """pydicom converts colour by the header, so the decoder must not."""
-    return {"colorspace": "RGB", "outcolorspace": "RGB"} if runner.samples_per_pixel == 3 else {}
 
 
 def _check_size(in_stream: tuple[int, int], in_header: tuple[int, int]) -> None:
@@ -91,10 +89,10 @@ def _coarse_jpeg_2000(dataset: pydicom.Dataset, halvings: int) -> Values:
     _check_size((width, height), (dataset.Columns, dataset.Rows))
     if dataset.PixelRepresentation or not dataset.PhotometricInterpretation.startswith("MONO") or not 0 < bits <= 16:
         raise ValueError("only unsigned grey is decoded coarsely")
-    with Image.open(io.BytesIO(stream), formats=["JPEG2000"]) as image:
+    with Jpeg2KImageFile(io.BytesIO(stream)) as image:
         step = 2**halvings
         image._size = (width + -width % step, height + -height % step)  # Pillow rounds where OpenJPEG rounds up
-        image.reduce = halvings  # type: ignore[method-assign, assignment]
+        image.reduce = halvings
         image.load()
         values = np.asarray(image)
     return values >> (8 * values.itemsize - bits)  # Pillow scales to 8 or 16 bits

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from tblesion.errors import InputError
 
@@ -18,6 +19,22 @@ class Film:
     pixels: Grey
     width: int
     height: int
+
+    def resized(
+        self,
+        size: int,
+        corners: tuple[float, float, float, float] | None = None,
+        resample: Image.Resampling = Image.Resampling.BICUBIC,
+    ) -> Grey:
+        """A region, given in the pixels of the user's film and by default all of it, squeezed to `size` x `size`."""
+        rows, columns = self.pixels.shape
+        factor = max(1, round(self.width / columns))
+        # After shrinking by a whole factor, the last row and column may stand for less of the film than the others.
+        by_factor = (-(-self.height // factor), -(-self.width // factor)) == (rows, columns)
+        x, y = (factor, factor) if by_factor else (self.width / columns, self.height / rows)
+        x0, y0, x1, y1 = corners or (0, 0, self.width, self.height)
+        box = x0 / x, y0 / y, min(x1 / x, columns), min(y1 / y, rows)
+        return np.array(Image.fromarray(self.pixels).resize((size, size), resample, box))
 
 
 class UnreadableFilm(InputError):

@@ -32,20 +32,9 @@ _FADED_COSINES = np.cos(np.outer(np.arange(_HIGHEST), _ANGLES)) * np.sin(_ANGLES
 
 
 def fingerprint(film: Film) -> bytes:
-    greys = square(film, _SIDE)
+    greys = film.resized(_SIDE, resample=Image.Resampling.BILINEAR)
     spectrum = _FADED_COSINES @ (greys - greys.mean()) @ _FADED_COSINES.T
     return np.packbits(spectrum[_FREQUENCIES] > 0).tobytes()
-
-
-def square(film: Film, side: int) -> NDArray[np.float64]:
-    """The film squashed to `side` x `side`."""
-    rows, columns = film.pixels.shape
-    factor = round(film.width / columns)
-    # Where the reader shrank by a whole factor, the last row and column stand for less of the film than the others.
-    shrunk = factor > 0 and (-(-film.height // factor), -(-film.width // factor)) == (rows, columns)
-    box = (0, 0, film.width / factor, film.height / factor) if shrunk else None
-    image = Image.fromarray(film.pixels).convert("F")
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box), np.float64)
 
 
 class Fingerprints:

@@ -9,7 +9,8 @@ from tblesion.films.limits import CUT_SHORT, Refusal
 START = b"\xff\xd8\xff"
 _END = b"\xff\xd9"
 _START_OF_SCAN = 0xDA
-_START_OF_FRAME = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB, 0xF7}
+_LOSSLESS = {0xC3, 0xCB, 0xF7}
+_START_OF_FRAME = {0xC0, 0xC1, 0xC2, 0xC9, 0xCA, *_LOSSLESS}
 _MAX_SEGMENTS = 10_000
 
 
@@ -17,6 +18,7 @@ class Frame(NamedTuple):
     bits: int
     height: int
     width: int
+    lossless: bool
     scan: int  # where the pixels start
 
 
@@ -27,9 +29,10 @@ def read_frame(stream: bytes) -> Frame:
         at = stream.index(b"\xff", at)
         marker, length = struct.unpack_from(">BH", stream, at + 1)
         if marker in _START_OF_FRAME:
-            frame = struct.unpack_from(">BHH", stream, at + 4)
+            bits, height, width = struct.unpack_from(">BHH", stream, at + 4)
+            frame = Frame(bits, height, width, lossless=marker in _LOSSLESS, scan=0)
         elif marker == _START_OF_SCAN and frame:
-            return Frame(frame[0], frame[1], frame[2], at)
+            return frame._replace(scan=at)
         at += 1 if marker in (0x00, 0xFF) else 2 + length
     raise Refusal(CUT_SHORT)
 

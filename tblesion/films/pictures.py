@@ -1,5 +1,6 @@
 """PNG, JPEG, TIFF, BMP and other picture files."""
 
+import io
 from pathlib import Path
 
 import imagecodecs
@@ -32,45 +33,45 @@ def picture_size(path: Path) -> Size:
         with _open(path) as image:
             return _shown_size(image)
     except UnidentifiedImageError:
-        return _deep_jpeg(path)[1]
+        return _deep_jpeg_size(path.read_bytes())
 
 
 def read_picture(path: Path, shrink_to: int | None) -> tuple[Image.Image, Size]:
     """The grey image, which a JPEG decoder may have shrunk, and the full size."""
+    stream = path.read_bytes()
     try:
-        image = _open(path)
+        image = _open(io.BytesIO(stream))
     except UnidentifiedImageError:
-        stream, size = _deep_jpeg(path)
+        size = _deep_jpeg_size(stream)
         values = luma(imagecodecs.jpeg8_decode(stream))
         jpeg.check_whole(stream, values)
         return to_grey(values), size
     with image:
         size = _shown_size(image)
         if isinstance(image, TiffImagePlugin.TiffImageFile):
-            return _read_tiff(image, path), size
+            return _read_tiff(image, stream), size
         if image.format == "PNG":
-            return to_grey(_png_values(image, path.read_bytes())), size
+            return to_grey(_png_values(image, stream)), size
         if _is_jpeg(image):
-            return _read_jpeg(image, path.read_bytes(), shrink_to), size
+            return _read_jpeg(image, stream, shrink_to), size
         return to_grey(_values(image)), size
 
 
-def _open(path: Path) -> Image.Image:
+def _open(file: Path | io.BytesIO) -> Image.Image:
     try:
-        return Image.open(path, formats=_FORMATS)
+        return Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError:
         raise Refusal(f"the image is past the limit of {MAX_PIXELS:,} pixels. Save a smaller copy") from None
 
 
-def _deep_jpeg(path: Path) -> tuple[bytes, Size]:
+def _deep_jpeg_size(stream: bytes) -> Size:
     """Pillow opens no JPEG of more than 8 bits."""
-    stream = path.read_bytes()
     if stream.startswith((b"\x89PNG", b"II*\0", b"MM\0*")):
         raise Refusal(CUT_SHORT)
     if not stream.startswith(jpeg.START):
         raise Refusal("the file is not PNG, JPEG, TIFF, BMP or DICOM. Export the film again as one of these")
     frame = jpeg.read_frame(stream)
-    return stream, check_size(frame.width, frame.height)
+    return check_size(frame.width, frame.height)
 
 
 def _is_jpeg(image: Image.Image) -> bool:
@@ -106,7 +107,8 @@ def _values(image: Image.Image) -> Values:
 
 
 def _png_values(image: Image.Image, stream: bytes) -> Values:
-    """Pillow keeps only the top byte of 16-bit colour, and checks no checksum of the pixels."""
+    """Pillow keeps only the top byte of 16-bit colour, and decodes without checking the checksums."""
+    _open(io.BytesIO(stream)).verify()
     if stream[_PNG_BIT_DEPTH_AT] == 16:
         return luma(imagecodecs.png_decode(stream))
     if image.mode in ("RGB", "RGBA"):
@@ -115,18 +117,18 @@ def _png_values(image: Image.Image, stream: bytes) -> Values:
 
 
 def _read_jpeg(image: Image.Image, stream: bytes, shrink_to: int | None) -> Image.Image:
-    factor = shrink_factor(image.size, shrink_to)
+    factor = 1 if jpeg.read_frame(stream).lossless else shrink_factor(image.size, shrink_to)
     image.draft("L", (image.width // factor, image.height // factor))
     values = _values(image)
     jpeg.check_whole(stream, values)
     return _turn(to_grey(values), _jpeg_orientation(image))
 
 
-def _read_tiff(image: TiffImagePlugin.TiffImageFile, path: Path) -> Image.Image:
+def _read_tiff(image: TiffImagePlugin.TiffImageFile, stream: bytes) -> Image.Image:
     """Pillow keeps only the top byte of 16-bit colour, and inverts white-is-zero only up to 8 bits."""
     tags = image.tag_v2
     if image.mode in ("RGB", "RGBA") and tags[ExifTags.Base.BitsPerSample][0] > 8:
-        colours = imagecodecs.tiff_decode(path.read_bytes())
+        colours = imagecodecs.tiff_decode(stream)
         in_planes = tags.get(ExifTags.Base.PlanarConfiguration) == 2
         grey = to_grey(luma(np.moveaxis(colours, 0, -1) if in_planes else colours))
         return _turn(grey, tags.get(ExifTags.Base.Orientation, 1))
