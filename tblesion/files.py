@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
+from tblesion.errors import InputError
+
 StrPath = str | PathLike[str]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -24,6 +26,19 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def claim(out: Path, command: str, names: Iterable[str]) -> None:
+    """Note that `command` writes these files or folders in `out`. Refuse if one is there that it did not write."""
+    record = out / f".tblesion-{command}.json"
+    own = set(json.loads(record.read_bytes())) if record.is_file() else set()
+    wanted = set(names)
+    if taken := sorted(name for name in wanted - own if (out / name).exists()):
+        raise InputError(
+            f"{out}: it holds {', '.join(taken[:5])}, which `tblesion {command}` did not write and would replace. "
+            "Choose another --out."
+        )
+    write_json(record, sorted(own | wanted), indent=None)
 
 
 def write_text(path: Path, text: str) -> None:
