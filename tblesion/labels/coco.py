@@ -1,7 +1,7 @@
 """COCO files, ours and other tools', and COCO results.
 
-Our files add `status`, `patient`, `split` and `facts` to each image, and a format number to `info`. COCO can ignore a
-region for one category only, so an ignored box is a crowd annotation in every category, with its name in `ignored_name`.
+Our files add `status`, `patient`, `split` and `facts` to each image, and a format number to `info`. COCO ignores a
+region for one category only, so an ignored box is a crowd annotation in each category, with its name in `ignored_name`.
 """
 
 import math
@@ -55,7 +55,8 @@ def write_coco(path: Path, dataset: DataSet) -> None:
         )
         for box in case.boxes:
             width, height = _exact(box.x1 - box.x0), _exact(box.y1 - box.y0)
-            for category_id in category_ids.values() if box.ignored else [category_ids[box.name]]:
+            for_all = box.ignored and not box.crowd
+            for category_id in category_ids.values() if for_all else [category_ids[box.name]]:
                 annotation: dict[str, object] = {
                     "id": len(annotations) + 1,
                     "image_id": image_id,
@@ -64,7 +65,7 @@ def write_coco(path: Path, dataset: DataSet) -> None:
                     "area": _exact(width * height),
                     "iscrowd": int(box.ignored),
                 }
-                if box.ignored:
+                if for_all:
                     annotation["ignored_name"] = box.name
                 annotations.append(annotation)
     info = {"tblesion_format": FORMAT, "films": _way_to(dataset.folder, path.parent), "excluded": dataset.excluded}
@@ -124,6 +125,11 @@ def _id(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def _id_order(key: str) -> tuple[int, str]:
+    """Numbers by value and text by the alphabet, as pycocotools orders ids. It breaks ties of score by that order."""
+    return len(key) if key.isdigit() else 0, key
+
+
 def _look_up(known: Mapping[str, str], entry: dict[str, Any], key: str) -> str:
     if (value := _id(entry[key])) not in known:
         raise ValueError(f"its {key} {value} is not among those of the labels")
@@ -134,7 +140,7 @@ def _corners(entry: dict[str, Any]) -> tuple[float, float, float, float]:
     if not isinstance(entry["bbox"], list) or len(entry["bbox"]) != 4:
         raise ValueError("its bbox is not x, y, width, height")
     x, y, width, height = map(coordinate, entry["bbox"])
-    return x, y, round(x + width, 9), round(y + height, 9)
+    return round(x, 9), round(y, 9), round(x + width, 9), round(y + height, 9)
 
 
 def parse_coco(path: Path, content: Any) -> Coco:
@@ -152,7 +158,7 @@ def parse_coco(path: Path, content: Any) -> Coco:
             if _id(category["id"]) in names:
                 raise ValueError(f"its id {category['id']} is used twice")
             names[_id(category["id"])] = str(category["name"])
-    classes = ClassMap.of(names[key] for key in sorted(names, key=lambda key: (len(key), key)))
+    classes = ClassMap.of(names[key] for key in sorted(names, key=_id_order))
     categories = {key: classes[name] or name for key, name in names.items()}
 
     films: dict[str, str] = {}
@@ -170,12 +176,13 @@ def parse_coco(path: Path, content: Any) -> Coco:
     for number, annotation in enumerate(content["annotations"], 1):
         with _entry(faults, path, "annotation", number):
             film, name = _look_up(films, annotation, "image_id"), _look_up(categories, annotation, "category_id")
-            crowd = any(coordinate(annotation.get(flag)) > 0 for flag in ("iscrowd", "ignore"))
-            box = Box(str(annotation.get("ignored_name", name)) if crowd else name, *_corners(annotation), crowd)
-            if (film, box) not in ignored:
-                boxes[film].append(box)
-            if crowd:
+            if not coordinate(annotation.get("iscrowd", 0)) > 0:
+                boxes[film].append(Box(name, *_corners(annotation)))
+            elif "ignored_name" not in annotation:
+                boxes[film].append(Box(name, *_corners(annotation), ignored=True, crowd=True))
+            elif (film, box := Box(str(annotation["ignored_name"]), *_corners(annotation), True)) not in ignored:
                 ignored.add((film, box))
+                boxes[film].append(box)
 
     cases = []
     for number, (image, film) in enumerate(zip(content["images"], films.values(), strict=True), 1):
@@ -184,7 +191,8 @@ def parse_coco(path: Path, content: Any) -> Coco:
     if faults:
         raise InputError(*faults)
 
-    dataset = DataSet(classes.classes, tuple(cases))
+    by_id = sorted(zip(films, cases, strict=True), key=lambda pair: _id_order(pair[0]))
+    dataset = DataSet(classes.classes, tuple(case for _, case in by_id))
     pairs = zip(cases, content["images"], strict=True)
     if assumed := sum(case.status is Status.NORMAL and image.get("status") != case.status for case, image in pairs):
         dataset = replace(dataset, notes=(f"{assumed} images of {path.name} have no box, which in COCO means normal.",))

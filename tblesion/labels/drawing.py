@@ -7,6 +7,8 @@ from enum import StrEnum
 from tblesion.labels.boxes import Box
 from tblesion.labels.cases import Case
 
+DISPUTE_FACT = "open dispute"  # among a case's facts while two readers' difference is not settled
+
 
 class Awaits(StrEnum):
     """Why a file that we wrote is no label until a person has verified it in labelImg."""
@@ -27,6 +29,7 @@ class Drawing:
     awaits: Awaits | None = None
     strays: int = 0  # points and lines, which make no box
     declared: Case | None = None  # a COCO file's status, patient, split and facts
+    states_label: bool = False  # that status stands in the file, and was not inferred from the boxes
 
 
 def coordinate(value: object) -> float:

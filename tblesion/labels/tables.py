@@ -1,7 +1,6 @@
 """The one reader of tables: CSV and xlsx, as spreadsheets save them."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
@@ -11,14 +10,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 from tblesion.errors import InputError
 from tblesion.files import FORMULA_STARTS
 from tblesion.labels.cases import Split, Status
 from tblesion.labels.classes import name_key, tidy
-from tblesion.labels.text import MAX_SET_FILE_BYTES, MB, read_text
+from tblesion.labels.text import MAX_SET_FILE_BYTES, MB, check_size, reading
 
 HEADER_WITHIN_ROWS = 50
 MAX_COLUMNS = 1000
@@ -111,36 +111,37 @@ def parse_split(text: str) -> Split | None:
 
 def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows under the header, which is the first row to name every required column. Empty rows are passed over."""
-    read = _read_workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _read_csv
+    return list(iter_rows(path, required))
+
+
+def iter_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    """As `read_rows`, one row at a time. Faults of single rows are raised together at the end."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: this kind of spreadsheet is not read. Save it as xlsx or CSV.")
-    return read(path, required)
+    with reading(path):
+        check_size(path, MAX_SET_FILE_BYTES)
+        yield from (_read_workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _read_csv)(path, required)
 
 
-def _read_csv(path: Path, required: Sequence[str]) -> list[Row]:
-    file = io.StringIO(read_text(path, MAX_SET_FILE_BYTES), newline="")
-    try:
-        tops = {mark: [_split_line(line, mark) for line in _top(file)] for mark in SEPARATORS}
-        places = {mark: place for mark, top in tops.items() if (place := _find_header(top, required)) is not None}
+def _read_csv(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        top = list(islice(file, HEADER_WITHIN_ROWS))
+        try:
+            tops = {mark: [_split_line(line, mark) for line in top] for mark in SEPARATORS}
+        except csv.Error as error:
+            raise InputError(f"{path}: is not a CSV table: {error}.") from None
+        places = {mark: at for mark, rows in tops.items() if (at := _find_header(rows, required)) is not None}
         if not places:
-            raise _no_header(path, required, [row for top in tops.values() for row in top])
+            raise _no_header(path, required, [row for rows in tops.values() for row in rows])
         mark = max(places, key=lambda mark: len(tops[mark][places[mark]]))
-    except csv.Error as error:
-        raise InputError(f"{path}: is not a CSV table: {error}.") from None
-    _top(file, places[mark])
-    return _rows(path, _csv_lines(path, file, mark, places[mark]))
-
-
-def _top(file: io.StringIO, lines: int = HEADER_WITHIN_ROWS) -> list[str]:
-    file.seek(0)
-    return list(islice(file, lines))
+        yield from _rows(path, _csv_lines(path, chain(top[places[mark] :], file), mark, places[mark]))
 
 
 def _split_line(line: str, mark: str) -> list[str]:
     return next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
 
 
-def _csv_lines(path: Path, file: io.StringIO, mark: str, above: int) -> Lines:
+def _csv_lines(path: Path, file: Iterable[str], mark: str, above: int) -> Lines:
     reader = csv.reader(file, delimiter=mark, skipinitialspace=True, strict=True)
     line = above + 1
     try:
@@ -151,7 +152,7 @@ def _csv_lines(path: Path, file: io.StringIO, mark: str, above: int) -> Lines:
         raise InputError(f"{path}, line {line}: {error}. Look for a stray quotation mark.") from None
 
 
-def _read_workbook(path: Path, required: Sequence[str]) -> list[Row]:
+def _read_workbook(path: Path, required: Sequence[str]) -> Iterator[Row]:
     import openpyxl  # slow to import, and most tables are CSV
 
     try:
@@ -169,16 +170,15 @@ def _read_workbook(path: Path, required: Sequence[str]) -> list[Row]:
             if len(places) > 1:
                 raise InputError(f"{path}: the sheets {', '.join(places)} each hold such a table. Keep one.")
             ((title, place),) = places.items()
-            return _rows(path, islice(enumerate(_sheet_rows(book[title]), 1), place, None))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from None
+            rows = list(_rows(path, islice(enumerate(_sheet_rows(book[title]), 1), place, None)))
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, TypeError) as error:
         raise InputError(f"{path}: is not an xlsx workbook ({error}). Save it again, without a password.") from None
+    yield from rows
 
 
-def _sheet_rows(sheet: object) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs record a wrong size
-    for row in sheet.iter_rows(values_only=True):  # type: ignore[attr-defined]
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs record a wrong size
+    for row in sheet.iter_rows(values_only=True):
         yield ["" if cell is None else str(cell).removesuffix(".0" * isinstance(cell, float)) for cell in row]
 
 
@@ -201,7 +201,7 @@ def _no_header(path: Path, required: Sequence[str], rows: list[list[str]]) -> In
     return InputError(f"{path}: has no column {missing}. {found}. Name the columns in the first row.")
 
 
-def _rows(path: Path, lines: Lines) -> list[Row]:
+def _rows(path: Path, lines: Lines) -> Iterator[Row]:
     line, header = next(lines)
     columns = _columns(header)
     while not columns[-1]:
@@ -210,21 +210,21 @@ def _rows(path: Path, lines: Lines) -> list[Row]:
         raise InputError(f"{path}: has {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}.")
     twice = [column for column, count in Counter(columns).items() if column and count > 1]
     faults = [f"{path}, line {line}: two columns are named '{column}'. Rename one." for column in twice]
-    rows = []
     for line, raw in lines:
-        cells = [_as_typed(cell.strip()) for cell in raw]
-        is_comment = cells and cells[0].startswith("# ")
-        if raw == header or is_comment or not any(cell.strip("-=_") for cell in cells):
+        cells = [_as_typed(cell) if "./" in cell else cell.strip() for cell in raw]
+        if raw == header or not "".join(cells).strip("-=_") or cells[0].startswith("# "):
             continue
         if any(cells[len(columns) :]):
             faults.append(f"{path}, line {line}: has more cells than the header. Quote cells that hold the separator.")
-        cells += [""] * (len(columns) - len(cells))
-        rows.append(Row(path, line, {column: cell for column, cell in zip(columns, cells, strict=False) if column}))
+            continue
+        named = dict(zip_longest(columns, cells[: len(columns)], fillvalue=""))
+        named.pop("", None)
+        yield Row(path, line, named)
     if faults:
         raise InputError(*faults)
-    return rows
 
 
 def _as_typed(cell: str) -> str:
     """Undo the `./` that our own tables put before text that looks like a formula."""
+    cell = cell.strip()
     return cell[2:] if cell.startswith("./") and cell[2:].startswith(FORMULA_STARTS) else cell

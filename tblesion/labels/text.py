@@ -1,6 +1,9 @@
 """Users' files as bytes, text and JSON, within the limits of size."""
 
+import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +16,40 @@ MAX_SET_FILE_BYTES = 2048 * MB  # a table, or the labels of a whole set
 FIRST_READ_BYTES = 2**14
 
 
-def read_bytes(path: StrPath, limit: int) -> bytes:
+@contextmanager
+def reading(path: StrPath) -> Iterator[None]:
     try:
-        with open(path, "rb") as file:  # noqa: PTH123  (a Path for each of 100,000 files costs more than the reading)
-            content = file.read(FIRST_READ_BYTES)
-            if len(content) < FIRST_READ_BYTES:
-                return content
-            if Path(path).stat().st_size > limit:
-                raise InputError(f"{path}: is larger than the limit of {limit // MB} MB for such a file.")
-            return content + file.read()
+        yield
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+        raise _unreadable(path, error) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8 (in Excel: 'CSV UTF-8').") from None
+
+
+def _unreadable(path: StrPath, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read: {error.strerror or error}.")
+
+
+def check_size(path: StrPath, limit: int) -> None:
+    if Path(path).stat().st_size > limit:
+        raise InputError(f"{path}: is larger than the limit of {limit // MB} MB for such a file.")
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    """Spares small files every step that it can, since a set has up to 100,000 of them."""
+    try:
+        with io.FileIO(path) as file:
+            content = file.read(FIRST_READ_BYTES)
+            if len(content) == FIRST_READ_BYTES:
+                check_size(path, limit)
+            return content + file.readall()
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 def read_text(path: StrPath, limit: int) -> str:
-    try:
+    with reading(path):
         return read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8 (in Excel: 'CSV UTF-8').") from None
 
 
 def read_json(path: StrPath, limit: int = MAX_SET_FILE_BYTES) -> Any:

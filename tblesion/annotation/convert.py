@@ -1,0 +1,112 @@
+"""Labels in any format go out as COCO or as labelImg XML."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+from tblesion.annotation.folders import optional_path, require_empty, write_class_list
+from tblesion.dataset.load import load_dataset
+from tblesion.dataset.names import FilmNames
+from tblesion.dataset.splits import assign_splits
+from tblesion.dataset.table import KNOWN_COLUMNS, LabelsFrom
+from tblesion.errors import InputError
+from tblesion.files import StrPath, write_csv
+from tblesion.films.find import film_stem
+from tblesion.labels import origins
+from tblesion.labels.cases import DataSet, Status
+from tblesion.labels.coco import write_coco
+from tblesion.labels.drawing import DISPUTE_FACT, Awaits
+from tblesion.labels.labelimg import is_createml, write_xml
+from tblesion.labels.text import read_json
+from tblesion.progress import log, track
+
+
+def convert(
+    labels: StrPath | None = None,
+    *,
+    films: StrPath,
+    out: StrPath,
+    classes: StrPath | None = None,
+    table: StrPath | None = None,
+    to: Literal["coco", "labelimg"] = "coco",
+    rescale: bool = False,
+    sizes: StrPath | None = None,
+    labels_from: LabelsFrom | None = None,
+    exclude: Collection[str] = (),
+    seed: int = 0,
+) -> DataSet:
+    """Check the labels against their films, split them by patient, and write them. Nothing is written on a fault.
+
+    `out` is a COCO file, or with to="labelimg" a new folder. Without `classes`, every name found is a class.
+    """
+    out = Path(out)
+    labels, classes, table, sizes = map(optional_path, (labels, classes, table, sizes))
+    if not (labels or table or labels_from):
+        raise InputError("There is nothing to convert. Give labels, a --table, or --labels-from.")
+    if to == "labelimg":
+        require_empty(out)
+    elif out.suffix.lower() != ".json" or out.is_dir():
+        raise InputError(f"{out}: a COCO file's name ends in .json. For a folder of XML, pass --to labelimg.")
+    dataset = load_dataset(
+        Path(films), labels, table, classes, exclude=exclude, rescale=rescale, labels_from=labels_from, sizes=sizes
+    )
+    dataset = assign_splits(dataset, seed)
+    if to == "labelimg":
+        _write_folder(out, dataset)
+    elif labels and out.exists() and _is_input(out, labels):
+        raise InputError(f"{out}: is one of the label files. Write to another name.")
+    else:
+        write_coco(out, dataset)
+    if not (table or labels_from):
+        log.info("Without a table, a film with a box counts as TB, unless a COCO file says otherwise.")
+    for line in (*dataset.notes, *_summary(dataset), f"Wrote {out}"):
+        log.info("%s", line)
+    return dataset
+
+
+def _is_input(out: Path, labels: Path) -> bool:
+    if not out.resolve().is_relative_to(labels.resolve()):
+        return False
+    return labels.is_file() or is_createml(read_json(out)) or out.name.endswith(origins.SUFFIX)
+
+
+def _write_folder(out: Path, dataset: DataSet) -> None:
+    """XML cannot hold a film's label, patient or split, so a table goes with it."""
+    names = FilmNames({case.film: None for case in dataset.cases})
+    for case in track(dataset.cases, "Writing labels", len(dataset.cases)):
+        stem = film_stem(case.film)
+        path = out / f"{stem if names.is_only(stem, case.film) else case.film}.xml"
+        if DISPUTE_FACT in case.facts:
+            write_xml(path, case, awaits=Awaits.DISPUTE)
+        elif case.boxes or case.status is Status.NORMAL:
+            write_xml(path, case, verified=case.status is Status.NORMAL)
+    facts = sorted({fact for case in dataset.cases for fact in case.facts} - {DISPUTE_FACT})
+    rows = (
+        [
+            case.film,
+            Status.TB if case.status.is_tb else case.status,
+            case.patient,
+            case.split,
+            *map(case.facts.get, facts),
+        ]
+        for case in dataset.cases
+    )
+    write_csv(out / "films.csv", [*KNOWN_COLUMNS, *facts], rows)
+    ignored = {box.name for case in dataset.cases for box in case.boxes} - {*dataset.classes}
+    write_class_list(out, [*dataset.classes, *sorted(ignored)])
+
+
+def _summary(dataset: DataSet) -> list[str]:
+    def listed(counts: Counter[str]) -> str:
+        return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
+
+    statuses = Counter[str](case.status for case in dataset.cases)
+    lines = [
+        f"Films: {listed(statuses)}",
+        f"Boxes: {listed(Counter('ignored' if box.ignored else box.name for c in dataset.cases for box in c.boxes))}",
+        f"Splits: {listed(Counter(case.split for case in dataset.cases if case.split))}",
+    ]
+    if unsure := statuses[Status.UNLABELLED] + statuses[Status.TB_UNLOCALISED]:
+        lines.append(f"{unsure} films have no target box and are not normal. Other tools must filter them by `status`.")
+    return lines

@@ -1,0 +1,235 @@
+"""Films, label files, a table and a class list become one checked data set."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from tblesion.dataset.pairing import Pairing
+from tblesion.dataset.placing import choose_drawing, without_repeats
+from tblesion.dataset.splits import find_leaks
+from tblesion.dataset.table import Entry, LabelsFrom, label_in_path
+from tblesion.errors import InputError
+from tblesion.films.film import UnreadableFilm
+from tblesion.films.find import find_films
+from tblesion.films.read import film_size
+from tblesion.labels.boxes import Box
+from tblesion.labels.cases import Case, DataSet, Status
+from tblesion.labels.classes import ClassMap, name_key, read_classes, tidy
+from tblesion.labels.drawing import DISPUTE_FACT, Awaits, Drawing
+from tblesion.labels.finding import Finding, in_brief
+from tblesion.labels.sources import Labels, read_labels
+from tblesion.progress import track
+
+MAX_SLIPS = 4  # letters added or dropped in a misspelt name
+NO_DRAWING = Drawing("")
+NO_ENTRY = Entry("")
+AWAITING = {
+    Awaits.MODEL: ("unverified", "holds a model's boxes, which are no labels until a person verifies them in labelImg"),
+    Awaits.DISPUTE: ("open_dispute", "is an open dispute, which is no label until a senior verifies it in labelImg"),
+}
+
+
+def load_dataset(
+    films: Path,
+    labels: Path | None = None,
+    table: Path | None = None,
+    classes: Path | None = None,
+    *,
+    exclude: Collection[str] = (),
+    rescale: bool = False,
+    labels_from: LabelsFrom | None = None,
+    sizes: Path | None = None,
+) -> DataSet:
+    """As `examine_dataset`, but raises InputError with every finding that stops. The others become notes."""
+    dataset, findings = examine_dataset(
+        films, labels, table, classes, exclude=exclude, rescale=rescale, labels_from=labels_from, sizes=sizes
+    )
+    stop_at_faults(findings)
+    notes = (*dataset.notes, *in_brief(findings))
+    return DataSet(dataset.classes, dataset.cases, dataset.folder, dataset.excluded, notes)
+
+
+def stop_at_faults(findings: list[Finding]) -> None:
+    if faults := [finding for finding in findings if finding.stops]:
+        way_out = (
+            "Mend these, or leave their films out: pass --exclude FILM, or list them under `exclude` in the study."
+        )
+        raise InputError(*dict.fromkeys(map(str, faults)), *[way_out] * any(fault.film for fault in faults))
+
+
+def examine_dataset(
+    films: Path,
+    labels: Path | None = None,
+    table: Path | None = None,
+    classes: Path | None = None,
+    *,
+    exclude: Collection[str] = (),
+    rescale: bool = False,
+    labels_from: LabelsFrom | None = None,
+    sizes: Path | None = None,
+) -> tuple[DataSet, list[Finding]]:
+    """The data set without its unreadable films and unsound boxes, and all that is wrong with it.
+
+    `rescale` scales boxes that were drawn on another size of the film. `sizes` is a table of those sizes, for formats
+    that record none. `labels_from` takes TB or normal from each film's folder, or from NLM's endings _0 and _1.
+    """
+    paths = find_films(films)
+    if not paths:
+        raise InputError(f"{films}: holds no films. They may be PNG, JPEG, TIFF, BMP or DICOM.")
+    findings: list[Finding] = []
+    pairing = Pairing(paths, exclude, findings)
+    class_map, source = None, Labels()
+    entries: dict[str, Entry] = {}
+    drawings: dict[str, list[Drawing]] = {}
+    damaged: set[str] = set()
+    with _noting(findings, "bad_class_list"):
+        class_map = read_classes(classes) if classes else None
+    with _noting(findings, "bad_table"):
+        entries = pairing.entries(table) if table else {}
+    with _noting(findings, "bad_label_file"):
+        if labels:
+            source = read_labels(labels)
+            drawings, damaged = pairing.drawings(source, labels, sizes)
+            if not (source.drawings or source.faults):
+                detail = f"{labels}: holds no labelImg files. For COCO, VIA or a table of boxes, name the file itself."
+                findings.append(Finding("", "no_labels", detail, stops=not (table or labels_from)))
+
+    placed: dict[str, tuple[tuple[int, int], Drawing, list[Box]]] = {}
+    for film in track(pairing.films, "Checking labels", len(pairing.films)):
+        try:
+            size = film_size(paths[film])
+        except UnreadableFilm as error:
+            findings.append(Finding(film, "unreadable", error.reason, stops=True))
+            continue
+        if film in drawings:
+            placed[film] = size, *choose_drawing(film, size, drawings[film], rescale or bool(sizes), findings)
+        else:
+            placed[film] = size, NO_DRAWING, []
+
+    counts = Counter(box.name for _, _, boxes in placed.values() for box in boxes)
+    if class_map is None:
+        targets = {box.name for _, drawing, boxes in placed.values() for box in boxes if _names_class(drawing, box)}
+        class_map = ClassMap.found(Counter({name: counts[name] for name in targets}), first=source.classes)
+        doubts = dict(_likely_misspelt(counts, class_map))
+    else:
+        doubts = dict(_unknown_names(counts, class_map))
+    meanings = {name: class_map.meanings.get(name_key(name)) for name in counts}
+
+    cases = []
+    for film, (size, drawing, boxes) in placed.items():
+        if doubts:
+            for name in dict.fromkeys(box.name for box in boxes if box.name in doubts and _names_class(drawing, box)):
+                kind, detail, stops = doubts[name]
+                findings.append(Finding(film, kind, f"{drawing.source}: {detail}", stops))
+        named = [_named(box, meanings[box.name]) for box in boxes]
+        if len(named) > 1:
+            named = list(without_repeats(film, named, findings))
+        if boxes and not drawing.declared and all(box.ignored for box in boxes):
+            detail = f"{drawing.source}: all of its boxes are marked difficult, so none is a target."
+            findings.append(Finding(film, "all_difficult", detail))
+        entry = _declared(film, entries.get(film), drawing, labels_from, findings)
+        status = _status(film, entry, drawing, named, film in damaged, findings)
+        facts = {**entry.facts, DISPUTE_FACT: "yes"} if drawing.awaits is Awaits.DISPUTE else entry.facts
+        cases.append(Case(film, *size, status, tuple(named), entry.patient, entry.split, facts))
+    findings += find_leaks(cases)
+    folder = films if films.is_dir() else films.parent
+    return DataSet(class_map.classes, tuple(cases), folder, tuple(sorted(pairing.excluded)), source.notes), findings
+
+
+@contextmanager
+def _noting(findings: list[Finding], kind: str) -> Iterator[None]:
+    """A whole file's fault becomes a finding, so that the other files' faults are named with it."""
+    try:
+        yield
+    except InputError as error:
+        findings += [Finding("", kind, fault, stops=True) for fault in error.faults]
+
+
+def _names_class(drawing: Drawing, box: Box) -> bool:
+    """In a COCO file, an ignored box may bear a name that is no class."""
+    return box.crowd or not (box.ignored and drawing.declared)
+
+
+def _named(box: Box, meaning: str | None) -> Box:
+    if meaning == box.name:
+        return box
+    return Box(meaning or tidy(box.name), *box.corners, box.ignored or meaning is None, box.crowd and bool(meaning))
+
+
+def _unknown_names(counts: Counter[str], classes: ClassMap) -> Iterator[tuple[str, tuple[str, str, bool]]]:
+    for name, count in counts.items():
+        if name not in classes:
+            detail = (
+                f"'{tidy(name)}' is not in the class list (boxes so named: {count}). The nearest name is "
+                f"'{classes.nearest(name)}'. Mend it, or add it to the list under a class or under `ignore`."
+            )
+            yield name, ("unknown_class", detail, True)
+
+
+def _likely_misspelt(counts: Mapping[str, int], classes: ClassMap) -> Iterator[tuple[str, tuple[str, str, bool]]]:
+    """Without a class list, a name is suspect if it is nearly a commoner one, in more than a number."""
+    totals: Counter[str] = Counter()
+    for name, count in counts.items():
+        totals[name_key(name)] += count
+    for name in counts:
+        key = name_key(name)
+        commoner = [other for other in classes.meanings if totals[other] > totals[key]]
+        for other in difflib.get_close_matches(key[:100], commoner, n=1, cutoff=0.8):
+            slips = (1 - difflib.SequenceMatcher(None, key, other).ratio()) * (len(key) + len(other))
+            if round(slips) <= MAX_SLIPS and re.sub(r"\d", "", other) != re.sub(r"\d", "", key):
+                detail = f"'{tidy(name)}' ({totals[key]} in all) may be a misspelling of '{classes.meanings[other]}'."
+                yield (
+                    name,
+                    ("misspelt_class", f"{detail} It is a class of its own until a class list joins them.", False),
+                )
+
+
+def _declared(
+    film: str, entry: Entry | None, drawing: Drawing, labels_from: LabelsFrom | None, findings: list[Finding]
+) -> Entry:
+    """What the table says of the film, filled in from a COCO file, and from the film's path if that was asked for."""
+    entry = entry or NO_ENTRY
+    if known := drawing.declared:
+        if entry.status is Status.UNLABELLED and drawing.states_label:
+            entry = entry._replace(status=Status.TB if known.status.is_tb else known.status, where=drawing.source)
+        facts = {**known.facts, **entry.facts}
+        entry = entry._replace(patient=entry.patient or known.patient, split=entry.split or known.split, facts=facts)
+    if labels_from:
+        place = f"its {labels_from.removesuffix('s')}"
+        status = label_in_path(film, labels_from)
+        if entry.status is Status.UNLABELLED:
+            if status is Status.UNLABELLED:
+                findings.append(Finding(film, "no_label", f"{place} says neither TB nor normal."))
+            return entry._replace(status=status, where=place)
+        if status is not Status.UNLABELLED and status.is_tb != entry.status.is_tb:
+            detail = f"{place} says {status}, but {entry.where} says {entry.status}. Mend one."
+            findings.append(Finding(film, "contradiction", detail, stops=True))
+    return entry
+
+
+def _status(
+    film: str, entry: Entry, drawing: Drawing, boxes: list[Box], damaged: bool, findings: list[Finding]
+) -> Status:
+    if drawing.awaits:
+        kind, detail = AWAITING[drawing.awaits]
+        findings.append(Finding(film, kind, f"{drawing.source} {detail}."))
+    has_boxes = bool(drawing.boxes) and not drawing.awaits
+    if entry.status is Status.NORMAL and has_boxes:
+        detail = f"{entry.where} calls it normal, but {drawing.source} has boxes. Remove them, or call it tb or not_tb."
+        findings.append(Finding(film, "contradiction", detail, stops=True))
+        return Status.UNLABELLED
+    if entry.status.is_tb or (entry.status is Status.UNLABELLED and has_boxes):
+        if drawing.verified and not has_boxes and not drawing.declared:
+            detail = (
+                f"{entry.where} calls it tb, but {drawing.source} is verified without a box. It is TB, unlocalised."
+            )
+            findings.append(Finding(film, "tb_without_box", detail))
+        return Status.TB_UNLOCALISED if all(box.ignored for box in boxes) else Status.TB
+    if damaged or drawing.awaits is Awaits.DISPUTE:
+        return Status.UNLABELLED
+    if entry.status is Status.UNLABELLED and drawing.verified:
+        return Status.NORMAL
+    return entry.status

@@ -1,0 +1,137 @@
+"""Placing drawn boxes on their film: scale, order and bounds, and the choice among several files for one film."""
+
+import math
+from collections.abc import Iterator
+
+from tblesion.labels.boxes import Box
+from tblesion.labels.classes import name_key
+from tblesion.labels.drawing import Drawing
+from tblesion.labels.finding import Finding
+from tblesion.labels.sources import PER_FILM
+
+MAX_BOXES = 1000  # on one film
+SLACK = 0.5  # pixels past the film's border that are put down to rounding
+SAME_WITHIN = 1.5  # pixels: labelImg cuts off fractions in some formats and not in others
+
+
+def place_boxes(film: str, size: tuple[int, int], drawing: Drawing, rescale: bool, found: list[Finding]) -> list[Box]:
+    """The sound boxes, in the film's pixels. What is wrong with the others is added to `found`."""
+
+    def report(kind: str, detail: str, stops: bool = True) -> None:
+        found.append(Finding(film, kind, f"{drawing.source}: {detail}", stops))
+
+    width, height = size
+    if drawing.strays:
+        report("stray_region", f"{drawing.strays} points or single strokes enclose nothing, and were left out.", False)
+    if len(drawing.boxes) > MAX_BOXES:
+        report("too_many_boxes", f"has {len(drawing.boxes):,} boxes, and the limit is {MAX_BOXES:,} on a film.")
+        return []
+    drawn_on = drawing.size or size
+    if drawn_on != size and (drawn_on == (height, width) or not rescale):
+        sizes = f"was drawn on {drawn_on[0]:g} x {drawn_on[1]:g} pixels, but the film is {width} x {height}."
+        if drawn_on == (height, width):
+            report("wrong_size", f"{sizes} The film was turned since, or labelImg was older than 1.8.4. Label it anew.")
+        else:
+            report("wrong_size", f"{sizes} If the film is a resized copy, pass --rescale (in a study: rescale = true).")
+        return []
+
+    boxes = []
+    for number, box in enumerate(drawing.boxes, 1):
+        name, x0, y0, x1, y1 = box[:5]
+        if drawing.in_fractions:
+            x0, y0, x1, y1 = round(x0 * width, 1), round(y0 * height, 1), round(x1 * width, 1), round(y1 * height, 1)
+        elif drawn_on == size and name.strip() and 0 <= x0 <= x1 - 1 <= width - 1 and 0 <= y0 <= y1 - 1 <= height - 1:
+            boxes.append(box)
+            continue
+        which = f"box {number} ({name.strip() or 'no class'}: {x0:g}, {y0:g}, {x1:g}, {y1:g})"
+        if x0 > x1 or y0 > y1:
+            report("swapped_corners", f"{which} had its corners swapped. They were put in order.", False)
+            (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
+        if not math.isfinite(x0 + y0 + x1 + y1):
+            report("impossible_box", f"{which} has a coordinate that is blank or no finite number. Draw it again.")
+        elif min(x0, y0) < -SLACK or x1 > drawn_on[0] + SLACK or y1 > drawn_on[1] + SLACK:
+            mend = "Draw it again." if drawing.size else "Draw it again, or give --sizes if the film was resized since."
+            report("impossible_box", f"{which} reaches outside the film's {drawn_on[0]:g} x {drawn_on[1]:g}. {mend}")
+        elif round(min(x1 - x0, y1 - y0), 6) < 1:
+            report("impossible_box", f"{which} is empty: under a pixel wide or high. Remove it.")
+        elif not name.strip():
+            report("unknown_class", f"{which} has no class name. Give it one.")
+        else:
+            if drawn_on != size:
+                across, down = width / drawn_on[0], height / drawn_on[1]
+                (x0, x1), (y0, y1) = _scaled(x0, x1, across, width), _scaled(y0, y1, down, height)
+            boxes.append(box._replace(x0=max(x0, 0), y0=max(y0, 0), x1=min(x1, width), y1=min(y1, height)))
+    return boxes
+
+
+def _scaled(low: float, high: float, factor: float, length: int) -> tuple[float, float]:
+    """A side keeps at least one pixel, for MMDetection drops thinner boxes in silence."""
+    low = min(round(low * factor, 2), length - 1)
+    return low, max(round(high * factor, 2), low + 1)
+
+
+def choose_drawing(
+    film: str, size: tuple[int, int], drawings: list[Drawing], rescale: bool, found: list[Finding]
+) -> tuple[Drawing, list[Box]]:
+    """The drawing that counts, and its boxes. Of one film's formats it is the one that labelImg would show."""
+    chosen, *others = drawings if len(drawings) == 1 else _in_order(drawings)
+    if chosen.awaits:
+        return chosen, []
+    boxes = place_boxes(film, size, chosen, rescale, found)
+    for other in others:
+        if other.awaits:
+            continue
+        other_format = _format(other) != _format(chosen)
+        if not _same_boxes(boxes, place_boxes(film, size, other, rescale, [])):
+            stops = not other_format or not chosen.boxes
+            outcome = (
+                "Remove one, or merge two readers with `tblesion compare-readers`." if stops else "The first was used."
+            )
+            found.append(
+                Finding(film, "files_disagree", f"{chosen.source} and {other.source} differ. {outcome}", stops)
+            )
+        elif _format(other) == ".json" and other_format and all(box.ignored for box in boxes):
+            boxes = [box._replace(ignored=False) for box in boxes]  # labelImg marks all it loads from CreateML
+    return chosen, boxes
+
+
+def _in_order(drawings: list[Drawing]) -> list[Drawing]:
+    def rank(drawing: Drawing) -> tuple[bool, bool, int]:
+        says_something = bool(drawing.boxes or drawing.verified) and not drawing.awaits
+        return not says_something, not drawing.awaits, (*PER_FILM, _format(drawing)).index(_format(drawing))
+
+    first, *others = sorted(drawings, key=rank)
+    # An empty file in another folder was only looked at. Beside the first, it may mean that its boxes were deleted.
+    return [first, *(other for other in others if other.boxes or other.verified or _format(other) != _format(first))]
+
+
+def _format(drawing: Drawing) -> str:
+    return drawing.source[drawing.source.rfind(".") :].lower()
+
+
+def _same_boxes(first: list[Box], second: list[Box]) -> bool:
+    return all(any(_is_same(box, other) for other in second) for box in first) and all(
+        any(_is_same(box, other) for other in first) for box in second
+    )
+
+
+def _is_same(box: Box, other: Box) -> bool:
+    return (
+        abs(box.x0 - other.x0) <= SAME_WITHIN
+        and abs(box.y0 - other.y0) <= SAME_WITHIN
+        and abs(box.x1 - other.x1) <= SAME_WITHIN
+        and abs(box.y1 - other.y1) <= SAME_WITHIN
+        and name_key(box.name) == name_key(other.name)
+    )
+
+
+def without_repeats(film: str, boxes: list[Box], found: list[Finding]) -> Iterator[Box]:
+    """A box drawn twice would be a lesion that no detector can find twice."""
+    for number, box in enumerate(boxes):
+        for earlier in boxes[:number]:
+            if _is_same(box, earlier) and box.ignored == earlier.ignored:
+                corners = ", ".join(f"{corner:g}" for corner in box.corners)
+                found.append(Finding(film, "repeated_box", f"{box.name} at {corners} is drawn twice. It counts once."))
+                break
+        else:
+            yield box
