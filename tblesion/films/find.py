@@ -16,7 +16,7 @@ _OTHER_SUFFIXES = frozenset({".xml", ".txt", ".json", ".csv", ".tsv", ".xlsx", "
 _NOT_FILMS = frozenset({"dicomdir", "dirfile", "__macosx", "$recycle.bin", "system volume information", "@eadir"})
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 _NAMED_BY_SCANNER = re.compile(r"(im|img|image|i)[-_]?\d+|\d+(\.\d+){3,}|\d{4,}", re.IGNORECASE)  # IM0001, or a UID
-HEAD_BYTES = 132
+_HEAD_BYTES = 132
 
 
 def find_films(root: Path) -> dict[str, Path]:
@@ -51,7 +51,7 @@ def film_stem(film: str) -> str:
 
 
 def is_dicom(head: bytes) -> bool:
-    """By a file's first HEAD_BYTES. Without the preamble, DICOM starts with a low tag of group 2 or 8."""
+    """By a file's first 132 bytes. Without the preamble, DICOM starts with a low tag of group 2 or 8."""
     if head[128:132] == b"DICM":
         return True
     little_endian = head[:2] in (b"\2\0", b"\x08\0") and head[3:4] == b"\0"
@@ -72,7 +72,7 @@ def _is_film(entry: os.DirEntry[str]) -> bool:
         return True
     try:
         with Path(entry.path).open("rb") as file:
-            head = file.read(HEAD_BYTES)
+            head = file.read(_HEAD_BYTES)
     except OSError:
         return True  # it may be a film, and reading it will say what is wrong
     return is_dicom(head) or head.startswith(_PICTURE_STARTS)

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from tblesion.films.film import Film, UnreadableFilm
-from tblesion.films.find import HEAD_BYTES, is_dicom
+from tblesion.films.find import is_dicom
 from tblesion.films.grey import check_not_blank
 from tblesion.films.limits import CUT_SHORT, MAX_FILE_BYTES, MIN_SIDE, Refusal, shrink_factor
-from tblesion.films.pictures import picture_size, read_picture
+from tblesion.films.pictures import picture_size, plain_size, read_picture
+
+HEAD_BYTES = 1024
 
 
 def read_film(path: Path, shrink_to: int | None = None) -> Film:
@@ -37,14 +39,20 @@ def read_film(path: Path, shrink_to: int | None = None) -> Film:
 def film_size(path: Path) -> tuple[int, int]:
     """Width and height as labelImg shows the film, from the header alone. Raises UnreadableFilm."""
     with refusing(path):
-        if holds_dicom(path):
+        head = _head(path)
+        if is_dicom(head):
             from tblesion.films.dicom import dicom_size
 
             return dicom_size(path)
-        return picture_size(path)
+        return plain_size(head) or picture_size(path)
 
 
 def holds_dicom(path: Path) -> bool:
+    return is_dicom(_head(path))
+
+
+def _head(path: Path) -> bytes:
+    """The start of a file that is within the limits."""
     facts = path.stat()
     if not stat.S_ISREG(facts.st_mode):
         raise Refusal("this is not a file")
@@ -52,8 +60,8 @@ def holds_dicom(path: Path) -> bool:
         raise Refusal("the file is empty. Copy or export it again")
     if facts.st_size > MAX_FILE_BYTES:
         raise Refusal(f"the file is past the limit of {MAX_FILE_BYTES // 2**20} MB. Save a smaller copy")
-    with path.open("rb") as file:
-        return is_dicom(file.read(HEAD_BYTES))
+    with path.open("rb", buffering=0) as file:
+        return file.read(HEAD_BYTES)
 
 
 @contextmanager

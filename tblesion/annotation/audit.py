@@ -1,0 +1,93 @@
+"""Name all that is wrong with a set of films and labels."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from tblesion.annotation.folders import optional_path
+from tblesion.dataset.findings import Audit, Corners, check_films
+from tblesion.dataset.load import examine_dataset
+from tblesion.dataset.table import LabelsFrom
+from tblesion.errors import InputError
+from tblesion.files import StrPath, claim, write_csv
+from tblesion.labels.cases import DataSet
+from tblesion.labels.finding import Finding, in_brief
+from tblesion.lungs.crop import crop_around
+from tblesion.lungs.masks import bounds, clean, read_masks
+from tblesion.progress import log, track
+from tblesion.report.audit import write_audit_page
+
+FINDINGS, REPORT = "findings.csv", "report.html"
+
+
+def audit(
+    films: StrPath,
+    *,
+    out: StrPath,
+    labels: StrPath | None = None,
+    table: StrPath | None = None,
+    classes: StrPath | None = None,
+    masks: StrPath | None = None,
+    exclude: Collection[str] = (),
+    rescale: bool = False,
+    labels_from: LabelsFrom | None = None,
+) -> list[Finding]:
+    """Write findings.csv and report.html to `out`, and return the findings. Those with `stops` would stop a run."""
+    dataset, findings = examine_dataset(
+        Path(films),
+        optional_path(labels),
+        optional_path(table),
+        optional_path(classes),
+        exclude=exclude,
+        rescale=rescale,
+        labels_from=labels_from,
+    )
+    claim(Path(out), "audit", [FINDINGS, REPORT])
+    lungs, crops = _lungs_and_crops(Path(masks), dataset, findings) if masks else ({}, {})
+    result = check_films(dataset, findings, lungs, crops)
+    _write(result, Path(out))
+    return list(result.findings)
+
+
+def audit_dataset(
+    dataset: DataSet,
+    out: Path,
+    lungs: Mapping[str, Corners] | None = None,
+    crops: Mapping[str, Corners] | None = None,
+) -> list[Finding]:
+    """Audit a study's data set, and raise InputError with every finding that stops a run. Returns the others.
+
+    `lungs` and `crops` give the box around the lungs and the crop of each film, in the film's own pixels.
+    """
+    result = check_films(dataset, (), lungs or {}, crops or {})
+    _write(result, out)
+    if faults := [finding for finding in result.findings if finding.stops]:
+        raise InputError(*map(str, faults), f"{out / REPORT} shows these films.")
+    return list(result.findings)
+
+
+def _write(result: Audit, out: Path) -> None:
+    write_csv(out / FINDINGS, ("film", "kind", "detail"), (finding[:3] for finding in result.findings))
+    write_audit_page(out / REPORT, result)
+    for line in in_brief(finding for finding in result.findings if not finding.stops):
+        log.warning("%s", line)
+
+
+def _lungs_and_crops(
+    masks: Path, dataset: DataSet, findings: list[Finding]
+) -> tuple[dict[str, Corners], dict[str, Corners]]:
+    sizes = {case.film: (case.width, case.height) for case in dataset.cases}
+    lungs, crops = {}, {}
+    before = len(findings)
+    try:
+        for film, mask in read_masks(masks, track(sizes, "Reading masks", len(sizes))):
+            crop = crop_around(mask, *sizes[film])
+            if crop.whole_film:
+                findings.append(Finding(film, "implausible_mask", f"{crop.flag}."))
+            else:
+                lungs[film], crops[film] = bounds(clean(mask), *sizes[film]), crop.corners
+    except InputError as error:
+        findings += [Finding("", "bad_masks", fault, stops=True) for fault in error.faults]
+    if not lungs and len(findings) == before:
+        detail = f"{masks}: holds no mask of these films. Name each mask after its film, as STEM.png."
+        findings.append(Finding("", "bad_masks", detail, stops=True))
+    return lungs, crops

@@ -1,0 +1,144 @@
+"""Shortcuts: how well something that is no sign of TB predicts the label on its own.
+
+Each cue is scored by cross-validation, with a patient's films in one fold, and judged by its AUC.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tblesion.films.film import Grey
+from tblesion.films.find import FILM_SUFFIXES
+from tblesion.labels.cases import Case
+from tblesion.labels.finding import Finding
+from tblesion.labels.tables import parse_number
+from tblesion.metrics.arrays import Flags, Floats
+from tblesion.metrics.roc import auc
+
+FOLDS = 5
+MIN_FILMS = 10  # with TB, and without
+SHORTCUT_AUC, CONFOUNDER_AUC = 0.9, 0.7
+MIN_Z = 3.3  # standard errors above chance, or 1 in 2,000
+BANDS = 10
+RIDGE = 0.1  # against features of unit variance
+SOURCE_COLUMNS = (
+    *("source", "site", "hospital", "clinic", "centre", "center", "country", "dataset", "data set", "cohort"),
+    *("device", "machine", "scanner", "manufacturer", "view", "view position"),
+)
+
+Predictor = Callable[[Flags, Flags], Floats]  # from the labels and the training films, scores for the other films
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    """`kind` is that of its finding, if it has one. Without an `auc`, `reason` says why the cue was not tested."""
+
+    name: str
+    auc: float | None = None
+    kind: str = ""
+    reason: str = ""
+
+
+def measure_cues(cases: Sequence[Case], borders: Sequence[Grey]) -> list[Cue]:
+    """Nothing, if there are too few films with TB or without it."""
+    labelled = [at for at, case in enumerate(cases) if case.status.is_tb or case.status.is_negative]
+    cases = [cases[at] for at in labelled]
+    is_tb = np.array([case.status.is_tb for case in cases], bool)
+    tb, negative = int(is_tb.sum()), int((~is_tb).sum())
+    if min(tb, negative) < MIN_FILMS:
+        return []
+    folds = _folds(cases)
+    beyond_chance = 0.5 + MIN_Z * math.sqrt((tb + negative + 1) / (12 * tb * negative))
+
+    def measure(name: str, predict: Predictor) -> Cue:
+        scores = np.zeros(len(cases))
+        for fold in np.unique(folds):
+            if (training := folds != fold).any():
+                scores[~training] = predict(is_tb, training)
+        area = auc(scores, is_tb).value or 0.0
+        if area < max(CONFOUNDER_AUC, beyond_chance):
+            return Cue(name, area)
+        return Cue(name, area, "shortcut" if area >= SHORTCUT_AUC else "confounder")
+
+    cues = [
+        measure(name, partial(_by_group, np.unique(groups, return_inverse=True)[1]))
+        if len(set(groups)) > 1
+        else Cue(name, reason="the same for all films" if groups[0] else "not in the table")
+        for name, groups in _groupings(cases)
+    ]
+    return [*cues, measure("the border of the film", partial(_by_ridge, np.array([borders[at] for at in labelled])))]
+
+
+def shortcut_findings(cues: Sequence[Cue]) -> Iterator[Finding]:
+    for cue in cues:
+        if cue.kind:
+            detail = (
+                f"{cue.name.capitalize()} alone predicts the label, with an AUC of {cue.auc:.2f}. A model may learn "
+                "that in place of TB. Take both kinds of film from the same sources and the same groups of "
+                "people, and test on another source."
+            )
+            yield Finding("", cue.kind, detail)
+
+
+def _groupings(cases: Sequence[Case]) -> Iterator[tuple[str, list[str]]]:
+    """Each cue that sorts films into groups, with the group of each film."""
+    columns = [column for column in SOURCE_COLUMNS if any(column in case.facts for case in cases)]
+    for column in columns or ["source"]:
+        yield column, [case.facts.get(column, "").casefold() for case in cases]
+    suffixes = [PurePosixPath(case.film).suffix.lower() for case in cases]
+    yield "file type", [suffix if suffix in FILM_SUFFIXES else "none" for suffix in suffixes]
+    areas, shapes = _bands([case.width * case.height for case in cases]), _bands([c.width / c.height for c in cases])
+    yield "film size", [f"{area} {shape}" for area, shape in zip(areas, shapes, strict=True)]
+    yield "age", _bands([_age(case) for case in cases])
+    yield "sex", [case.facts.get("sex", "")[:1].casefold() for case in cases]
+
+
+def _age(case: Case) -> float:
+    with suppress(ValueError):
+        if (age := parse_number(case.facts.get("age", "").rstrip("yY"))) is not None:
+            return age
+    return math.nan
+
+
+def _bands(numbers: Sequence[float]) -> list[str]:
+    """Bands of about equal counts. A number that many films share is a band of its own, and so is NaN."""
+    known = [number for number in numbers if not math.isnan(number)]
+    if not known:
+        return [""] * len(numbers)
+    count = min(BANDS, max(2, len(known) // 20))
+    edges = np.unique(np.quantile(known, np.arange(1, count) / count, method="lower"))
+    common = edges[np.searchsorted(np.sort(known), edges, "right") - np.searchsorted(np.sort(known), edges) > 2]
+    bands = np.searchsorted(edges, numbers) + np.searchsorted(common, numbers, "right")
+    return ["" if math.isnan(number) else str(band) for number, band in zip(numbers, bands, strict=True)]
+
+
+def _folds(cases: Sequence[Case]) -> NDArray[np.int64]:
+    """Patients are lined up by label, then by lot, and dealt out."""
+    patients = [case.patient or case.film for case in cases]
+    is_tb = {patient: case.status.is_tb for patient, case in zip(patients, cases, strict=True)}
+    line = sorted(is_tb, key=lambda patient: (is_tb[patient], zlib.crc32(ascii(patient).encode())))
+    fold = {patient: place % FOLDS for place, patient in enumerate(line)}
+    return np.array([fold[patient] for patient in patients])
+
+
+def _by_group(groups: NDArray[np.intp], is_tb: Flags, training: Flags) -> Floats:
+    """How much commoner TB is in a film's group than overall, drawn towards 0 in a small group."""
+    count = groups.max() + 1
+    excess = np.bincount(groups[training], is_tb[training] - is_tb[training].mean(), count)
+    return (excess / (np.bincount(groups[training], minlength=count) + 1))[groups[~training]]
+
+
+def _by_ridge(borders: Grey, is_tb: Flags, training: Flags) -> Floats:
+    known = borders[training].astype(np.float32)
+    mean, spread = known.mean(axis=0), known.std(axis=0) + 1
+    known = (known - mean) / spread
+    penalty = RIDGE * len(known) * np.eye(known.shape[1])
+    weights = np.linalg.solve(known.T @ known + penalty, known.T @ (is_tb[training] - is_tb[training].mean()))
+    return (borders[~training] - mean) / spread @ weights

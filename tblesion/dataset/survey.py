@@ -1,0 +1,83 @@
+"""One pass over the pixels of every film, which keeps under a kilobyte of each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tblesion.films.film import Film, Grey, UnreadableFilm
+from tblesion.films.fingerprint import fingerprint
+from tblesion.films.read import read_film
+from tblesion.labels.boxes import Box
+from tblesion.labels.cases import Case, DataSet
+from tblesion.labels.finding import Finding
+from tblesion.progress import in_threads, track
+
+READ_AT = 256
+BORDER_CELLS = 32  # along each side, so the border is 3% of the film deep
+GREY_BINS = 64
+
+Shares = NDArray[np.float64]
+
+
+@dataclass
+class Survey:
+    """`cases` are the readable films, with an entry each in `prints` and `borders`.
+
+    `greys` gives, per class, the sum over its boxes of each box's share of pixels in each of GREY_BINS.
+    """
+
+    cases: list[Case] = field(default_factory=list)
+    prints: list[bytes] = field(default_factory=list)
+    borders: list[Grey] = field(default_factory=list)
+    greys: dict[str, Shares] = field(default_factory=lambda: defaultdict(lambda: np.zeros(GREY_BINS)))
+    unreadable: list[Finding] = field(default_factory=list)
+
+
+class _Look(NamedTuple):
+    print: bytes
+    border: Grey
+    greys: list[tuple[str, Shares]]
+
+
+def survey_films(dataset: DataSet) -> Survey:
+    if dataset.folder is None:
+        raise ValueError("the data set does not say which folder holds its films")
+    survey = Survey()
+    looks = track(in_threads(partial(_look, dataset.folder), dataset.cases), "Reading films", len(dataset.cases))
+    for case, look in zip(dataset.cases, looks, strict=True):
+        if isinstance(look, Finding):
+            survey.unreadable.append(look)
+            continue
+        survey.cases.append(case)
+        survey.prints.append(look.print)
+        survey.borders.append(look.border)
+        for name, shares in look.greys:
+            survey.greys[name] += shares
+    return survey
+
+
+def _look(folder: Path, case: Case) -> _Look | Finding:
+    try:
+        film = read_film(folder / case.film, READ_AT)
+    except UnreadableFilm as error:
+        return Finding(case.film, "unreadable", error.reason, stops=True)
+    greys = [(box.name, _grey_shares(film, box)) for box in case.boxes if not box.ignored]
+    return _Look(fingerprint(film), _border(film), greys)
+
+
+def _border(film: Film) -> Grey:
+    cells = film.resized(BORDER_CELLS, resample=Image.Resampling.BOX)
+    return np.concatenate([cells[0], cells[-1], cells[1:-1, 0], cells[1:-1, -1]])
+
+
+def _grey_shares(film: Film, box: Box) -> Shares:
+    rows, columns = film.pixels.shape
+    x0, y0, x1, y1 = (np.multiply(box.corners, [columns / film.width, rows / film.height] * 2)).clip(min=0).astype(int)
+    inside = film.pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
+    return np.bincount(inside.ravel() // (256 // GREY_BINS), minlength=GREY_BINS) / max(inside.size, 1)
