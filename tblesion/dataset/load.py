@@ -20,6 +20,7 @@ from tblesion.labels.cases import Case, DataSet, Status
 from tblesion.labels.classes import ClassMap, name_key, read_classes, tidy
 from tblesion.labels.drawing import DISPUTE_FACT, Awaits, Drawing
 from tblesion.labels.finding import Finding, in_brief
+from tblesion.labels.origins import untagged
 from tblesion.labels.sources import Labels, read_labels
 from tblesion.progress import track
 
@@ -105,7 +106,8 @@ def examine_dataset(
             findings.append(Finding(film, "unreadable", error.reason, stops=True))
             continue
         if film in drawings:
-            placed[film] = size, *choose_drawing(film, size, drawings[film], rescale or bool(sizes), findings)
+            drawing, boxes = choose_drawing(film, size, drawings[film], rescale or bool(sizes), findings)
+            placed[film] = size, drawing, list(map(untagged, boxes)) if drawing.verified else boxes
         else:
             placed[film] = size, NO_DRAWING, []
 

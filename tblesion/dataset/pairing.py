@@ -1,7 +1,7 @@
 """Giving each label file and each row of the table to its film."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 from tblesion.dataset.names import FilmNames
@@ -16,7 +16,7 @@ EXCLUDE = "or leave the film out with --exclude (in a study: `exclude`)"
 class Pairing:
     """Traces names to films. Names that fit no film or several are added to `findings`, unless they are excluded."""
 
-    def __init__(self, films: Mapping[str, Path], exclude: Collection[str], findings: list[Finding]) -> None:
+    def __init__(self, films: Collection[str], exclude: Collection[str], findings: list[Finding]) -> None:
         self.names = FilmNames(films)
         self.findings = findings
         self.excluded = {film for name in exclude for film in self.names.find(name)}

@@ -110,12 +110,12 @@ def _format(drawing: Drawing) -> str:
 
 
 def _same_boxes(first: list[Box], second: list[Box]) -> bool:
-    return all(any(_is_same(box, other) for other in second) for box in first) and all(
-        any(_is_same(box, other) for other in first) for box in second
+    return all(any(is_same_box(box, other) for other in second) for box in first) and all(
+        any(is_same_box(box, other) for other in first) for box in second
     )
 
 
-def _is_same(box: Box, other: Box) -> bool:
+def is_same_box(box: Box, other: Box) -> bool:
     return (
         abs(box.x0 - other.x0) <= SAME_WITHIN
         and abs(box.y0 - other.y0) <= SAME_WITHIN
@@ -129,7 +129,7 @@ def without_repeats(film: str, boxes: list[Box], found: list[Finding]) -> Iterat
     """A box drawn twice would be a lesion that no detector can find twice."""
     for number, box in enumerate(boxes):
         for earlier in boxes[:number]:
-            if _is_same(box, earlier) and box.ignored == earlier.ignored:
+            if is_same_box(box, earlier) and box.ignored == earlier.ignored:
                 corners = ", ".join(f"{corner:g}" for corner in box.corners)
                 found.append(Finding(film, "repeated_box", f"{box.name} at {corners} is drawn twice. It counts once."))
                 break

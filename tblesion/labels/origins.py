@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tblesion.errors import InputError
 from tblesion.files import write_json
@@ -14,14 +14,27 @@ from tblesion.labels.text import MAX_FILM_FILE_BYTES, read_json
 
 FORMAT = 1
 SUFFIX = ".origins.json"
+FIRST, SECOND, BOTH, SENIOR, MODEL = "reader 1", "reader 2", "both readers", "senior", "model"
 
 
 class Origins(NamedTuple):
     """`boxes` are as we wrote them to the XML file, and `drawn_by` has a word for each."""
 
+    film: str
     boxes: tuple[Box, ...]
     drawn_by: tuple[str, ...]
     awaits: Awaits | None = None
+
+
+def tag(reader: str) -> str:
+    """Added to the name of a disputed box, since labelImg shows nothing else of it."""
+    return f" [{reader}]"
+
+
+def untagged(box: Box) -> Box:
+    if not box.name.endswith("]"):
+        return box
+    return box._replace(name=box.name.removesuffix(tag(FIRST)).removesuffix(tag(SECOND)))
 
 
 def beside(xml: Path) -> Path:
@@ -36,14 +49,14 @@ def write_with_origins(
     scores: Sequence[float] | None = None,
 ) -> None:
     """The origins go first, so that no XML file which awaits a person is ever without them."""
-    boxes: list[dict[str, object]] = [
-        {"name": box.name, "corners": whole_pixels(box, case.width, case.height).corners, "origin": origin}
-        for box, origin in zip(case.boxes, drawn_by, strict=True)
-    ]
-    for box, score in zip(boxes, scores or (), strict=False):
-        box["score"] = round(score, 4)
+    boxes: list[dict[str, object]] = []
+    for box, origin in zip(case.boxes, drawn_by, strict=True):
+        corners = whole_pixels(box, case.width, case.height).corners
+        boxes.append({"name": box.name, "corners": corners, "ignored": box.ignored, "origin": origin})
+    for entry, score in zip(boxes, scores or (), strict=False):
+        entry["score"] = round(score, 4)
     write_json(beside(xml), {"tblesion_format": FORMAT, "film": case.film, "awaits": awaits, "boxes": boxes})
-    write_xml(xml, case, verified=not (awaits or case.boxes), awaits=awaits)
+    write_xml(xml, case, verified=not awaits, awaits=awaits)
 
 
 def read_origins(path: Path) -> Origins:
@@ -52,9 +65,15 @@ def read_origins(path: Path) -> Origins:
         if content["tblesion_format"] != FORMAT:
             raise InputError(f"{path}: has a format that this release does not read. Upgrade tblesion.")
         return Origins(
-            tuple(Box(box["name"], *box["corners"]) for box in content["boxes"]),
+            str(content["film"]),
+            tuple(_box(box) for box in content["boxes"]),
             tuple(box["origin"] for box in content["boxes"]),
             content["awaits"] and Awaits(content["awaits"]),
         )
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise InputError(f"{path}: is damaged. Remove it once a person has verified the XML file beside it.") from None
+
+
+def _box(entry: dict[str, Any]) -> Box:
+    x0, y0, x1, y1 = map(round, entry["corners"])
+    return Box(str(entry["name"]), x0, y0, x1, y1, bool(entry["ignored"]))

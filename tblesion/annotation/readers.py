@@ -1,0 +1,136 @@
+"""Two readers' labels: what agrees is merged, and the rest goes to a senior."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from tblesion.annotation.agreement import Agreement, DoubleRead, Outcome, measure
+from tblesion.annotation.folders import copy_film, optional_path, require_empty, require_outside, write_class_list
+from tblesion.dataset.load import examine_dataset, stop_at_faults
+from tblesion.dataset.names import flat_stems
+from tblesion.errors import InputError
+from tblesion.files import StrPath, write_csv, write_json
+from tblesion.labels.classes import ClassMap
+from tblesion.labels.drawing import Awaits
+from tblesion.labels.finding import in_brief
+from tblesion.labels.origins import BOTH, FIRST, SECOND, tag, write_with_origins
+from tblesion.progress import in_threads, log, track
+from tblesion.report.page import write_page
+from tblesion.report.thumbnails import thumbnail
+
+MERGED, DISPUTES = "merged", "disputes"
+DISPUTES_SHOWN = 24
+
+
+def compare_readers(
+    first: StrPath,
+    second: StrPath,
+    *,
+    films: StrPath,
+    out: StrPath,
+    classes: StrPath | None = None,
+    iou: float = 0.5,
+    all_read: bool = False,
+    rescale: bool = False,
+    exclude: Collection[str] = (),
+) -> dict[str, Any]:
+    """Report two readers' agreement, and write the folders `merged` and `disputes`. Returns what metrics.json holds.
+
+    Two boxes agree if they have the same class and reach `iou`. With `all_read`, a missing file means "no lesion".
+    """
+    films, out, folders = Path(films), Path(out), (Path(first), Path(second))
+    if not 0 < iou <= 1:
+        raise InputError(f"An IoU of {iou} is out of range. Give a number above 0, and at most 1.")
+    if folders[0].resolve() == folders[1].resolve():
+        raise InputError(f"{first}: was given for both readers. Give each reader's own folder.")
+    require_empty(out)
+    require_outside(out, films, *folders)
+    (one, findings), (other, more) = (
+        examine_dataset(films, folder, None, optional_path(classes), exclude=exclude, rescale=rescale)
+        for folder in folders
+    )
+    stop_at_faults(findings + more)
+
+    reads = [DoubleRead.of(*cases, iou, all_read) for cases in zip(one.cases, other.cases, strict=True)]
+    names = ClassMap.found(Counter(box.name for case in one.cases + other.cases for box in case.boxes), one.classes)
+    overall, by_class = measure(reads, names)
+    outcomes = Counter(read.outcome for read in reads)
+    notes = [*in_brief(findings + more), *_notes(reads)]
+    metrics = {
+        "iou": iou,
+        "films_read_by_both": sum(read.readers == 2 for read in reads),
+        "films": {str(outcome): outcomes[outcome] for outcome in Outcome},
+        **_plain(overall),
+        "classes": {name: _plain(agreement) for name, agreement in by_class.items()},
+    }
+
+    folder = one.folder or films
+    stems = flat_stems([*(case.film for case in one.cases), *one.excluded])
+    for read in track(reads, "Merging labels", len(reads)):
+        _write_labels(read, folder, out, stems[read.first.film])
+    for name in (MERGED, DISPUTES):
+        write_class_list(out / name, names.classes)
+    write_json(out / "metrics.json", metrics)
+    _write_films(out / "agreement.csv", reads)
+    disputes = [read for read in reads if read.outcome is Outcome.DISPUTED]
+    shown = sorted(disputes, key=lambda read: read.box_agreement or 0)[:DISPUTES_SHOWN]
+    pictures = in_threads(lambda read: thumbnail(folder / read.first.film, read.first.boxes, read.second.boxes), shown)
+    gallery = list(zip(shown, pictures, strict=True))
+    context = {"metrics": metrics, "overall": overall, "by_class": by_class, "notes": notes, "gallery": gallery}
+    write_page(out / "report.html", "two_readers.html", readers=[path.resolve().name for path in folders], **context)
+
+    for note in notes:
+        log.info("%s", note)
+    log.info(
+        "The readers agree on %d films and dispute %d: %s", outcomes[Outcome.AGREED], len(disputes), out / "report.html"
+    )
+    if disputes:
+        log.info("A senior opens %s in labelImg and verifies each film. Then run `tblesion settle`.", out / DISPUTES)
+    return metrics
+
+
+def _write_labels(read: DoubleRead, films: Path, out: Path, stem: str) -> None:
+    if read.outcome not in (Outcome.AGREED, Outcome.DISPUTED):
+        return
+    boxes, drawn_by = read.agreed, [BOTH] * len(read.matches)
+    for reader, own in ((FIRST, read.only_first), (SECOND, read.only_second)):
+        boxes += [box._replace(name=box.name + tag(reader)) for box in own]
+        drawn_by += [reader] * len(own)
+    case = replace(read.first, boxes=tuple(boxes))
+    awaits = Awaits.DISPUTE if read.outcome is Outcome.DISPUTED else None
+    # `merged` holds the disputes too, marked as open: without a file there, a table could make them normal.
+    write_with_origins(out / MERGED / f"{stem}.xml", case, drawn_by, awaits)
+    if awaits:
+        write_with_origins(out / DISPUTES / f"{stem}.xml", case, drawn_by, awaits)
+        copy_film(films / case.film, out / DISPUTES, stem)
+
+
+def _write_films(path: Path, reads: Sequence[DoubleRead]) -> None:
+    header = ("film", "outcome", "readers", "first_boxes", "second_boxes", "agreed_boxes", "box_agreement")
+    rows = (
+        (r.first.film, r.outcome, r.readers, len(r.first.boxes), len(r.second.boxes), len(r.matches), r.box_agreement)
+        for r in reads
+    )
+    write_csv(path, header, rows)
+
+
+def _notes(reads: Sequence[DoubleRead]) -> list[str]:
+    once = Counter(read.outcome for read in reads if read.readers == 1)
+    if not once:
+        return []
+    return [
+        f"{once.total()} films have a file from one reader only, and are left out of the figures: "
+        f"{once[Outcome.DISPUTED]} with boxes went to the senior, and {once[Outcome.READ_ONCE]} without got no label. "
+        "labelImg saves nothing for a film that was only looked at, so if both read every film, pass --all-read."
+    ]
+
+
+def _plain(agreement: Agreement) -> dict[str, object]:
+    figures = asdict(agreement)
+    for name in ("film_agreement", "kappa"):
+        estimate = figures[name]
+        figures[name] = estimate["value"]
+        figures[f"{name}_interval"] = None if estimate["low"] is None else [estimate["low"], estimate["high"]]
+    return figures

@@ -1,0 +1,67 @@
+"""What the commands in which a model helps to label have in common."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tblesion.annotation.folders import optional_path
+from tblesion.dataset.load import examine_dataset, stop_at_faults
+from tblesion.errors import InputError
+from tblesion.files import StrPath
+from tblesion.labels.boxes import Detections, iou
+from tblesion.labels.cases import DataSet
+from tblesion.labels.finding import Finding, some
+from tblesion.labels.readings import Screening
+from tblesion.report.scores import read_screening
+
+DEFAULT_THRESHOLD = 0.5  # for a model that has none
+SAME_LESION_IOU = 0.5
+MOST_BOXES = 20
+
+
+def read_screened(
+    screened: Path,
+    films: StrPath | None,
+    labels: StrPath | None,
+    table: StrPath | None,
+    classes: StrPath | None,
+    rescale: bool,
+    exclude: Collection[str],
+) -> tuple[Screening, Path, DataSet, list[Finding]]:
+    """The screening, its films folder, and those films with their labels."""
+    screening = read_screening(screened)
+    if not screening.classes:
+        raise InputError(f"{screened}: holds no boxes. Give the --out folder of `tblesion screen`.")
+    folder = optional_path(films) or screening.folder
+    if folder is None or not folder.exists():
+        raise InputError(
+            f"{screened}: its films are not at {folder or 'a recorded place'}. Give their folder as --films."
+        )
+    labels, table, classes = map(optional_path, (labels, table, classes))
+    dataset, findings = examine_dataset(folder, labels, table, classes, rescale=rescale, exclude=exclude)
+    # Labels may cover more films than were screened, and `screen` has named the films that it could not read.
+    findings = [finding for finding in findings if finding.kind not in ("no_film", "no_labels")]
+    stop_at_faults([finding for finding in findings if finding.kind != "unreadable"])
+    present = {*(case.film for case in dataset.cases), *dataset.excluded}
+    if gone := [each.film for each in screening.readings if each.score is not None and each.film not in present]:
+        raise InputError(f"{folder}: lacks the screened films {some(gone)}. Give the folder that was screened.")
+    return screening, dataset.folder or folder, dataset, findings
+
+
+def belief(scores: ArrayLike, threshold: float | None) -> NDArray[np.float64]:
+    """Scores stretched so that the threshold lies at one half, whatever the model."""
+    middle = np.clip(DEFAULT_THRESHOLD if threshold is None else threshold, 1e-6, 1 - 1e-6)
+    return np.asarray(np.interp(np.asarray(scores, np.float64), [0, middle, 1], [0, 0.5, 1]))
+
+
+def one_per_lesion(detections: Detections) -> Detections:
+    """The best boxes, best first. Where a model offers several classes for one spot, only its favourite stays."""
+    rest = np.argsort(-detections.scores, kind="stable")
+    kept: list[int] = []
+    while len(rest) and len(kept) < MOST_BOXES:
+        best, rest = rest[0], rest[1:]
+        kept.append(best)
+        rest = rest[iou(detections.corners[best], detections.corners[rest])[0] < SAME_LESION_IOU]
+    return detections[np.array(kept, np.int64)]

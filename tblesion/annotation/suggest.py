@@ -1,0 +1,107 @@
+"""A model's boxes as labelImg XML, for a person to mend and verify."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from tblesion.annotation.folders import copy_film, require_outside, write_class_list
+from tblesion.annotation.screened import belief, one_per_lesion, read_screened
+from tblesion.dataset.names import FilmNames, flat_stems
+from tblesion.errors import InputError
+from tblesion.files import StrPath, claim, write_csv
+from tblesion.films.find import film_stem
+from tblesion.labels.boxes import Box
+from tblesion.labels.cases import Case, Status
+from tblesion.labels.drawing import Awaits
+from tblesion.labels.origins import MODEL, write_with_origins
+from tblesion.labels.readings import Reading, Screening
+from tblesion.labels.sources import read_labels
+from tblesion.progress import log, track
+
+ORDER = "order.csv"
+MIN_BELIEF = 0.25  # half the threshold: to delete a box is quicker than to draw one
+HAS_A_FILE = ("unverified", "open_dispute", "tb_without_box")
+
+
+def suggest(
+    screened: StrPath,
+    *,
+    out: StrPath,
+    films: StrPath | None = None,
+    labels: StrPath | None = None,
+    table: StrPath | None = None,
+    top: int = 200,
+    rescale: bool = False,
+    exclude: Collection[str] = (),
+) -> list[str]:
+    """Write the model's boxes for the `top` most useful unlabelled films, and return those films in order.
+
+    `screened` is what `screen` wrote. No label file is ever overwritten, so a second call adds the next films.
+    """
+    out = Path(out)
+    if top < 1:
+        raise InputError(f"--top {top} asks for no film. Give 1 or more.")
+    screening, folder, dataset, findings = read_screened(
+        Path(screened), films, labels, table, None, rescale=rescale, exclude=exclude
+    )
+    in_place = out.resolve() == folder.resolve()
+    if not in_place:
+        require_outside(out, folder)
+
+    taken = {finding.film for finding in findings if finding.kind in HAS_A_FILE}
+    wanting = {
+        case.film: case
+        for case in dataset.cases
+        if case.status in (Status.UNLABELLED, Status.TB_UNLOCALISED) and not case.boxes and case.film not in taken
+    }
+    readings = [each for each in screening.readings if each.film in wanting and each.score is not None]
+    usefulness = {each.film: _usefulness(wanting[each.film], each, screening.threshold) for each in readings}
+    readings.sort(key=lambda each: (-usefulness[each.film], each.film))
+
+    all_films = [*(case.film for case in dataset.cases), *dataset.excluded]
+    stems = {film: film_stem(film) for film in all_films} if in_place else flat_stems(all_films)
+    present = _films_with_files(out, all_films)
+    claim(out, "suggest", [ORDER])
+    batch = [each for each in readings if each.film not in present][:top]
+    for reading in track(batch, "Writing suggestions", len(batch)):
+        xml = out / f"{stems[reading.film]}.xml"
+        if xml.exists():
+            continue
+        if not in_place:
+            copy_film(folder / reading.film, out, stems[reading.film])
+        _write(xml, wanting[reading.film], reading, screening)
+        present.add(reading.film)
+    write_class_list(out, screening.classes)
+    rows = (
+        (rank, each.film, each.score, round(usefulness[each.film], 4), "yes" if each.film in present else "no")
+        for rank, each in enumerate(readings, 1)
+    )
+    write_csv(out / ORDER, ("rank", "film", "score", "usefulness", "in_folder"), rows)
+
+    written = [each.film for each in batch if each.film in present]
+    if unscored := len(wanting) - len(readings):
+        log.info("%d unlabelled films have no score, and got no file.", unscored)
+    left = sum(each.film not in present for each in readings)
+    log.info("Wrote model-labelled XML for %d films to %s, and %d more films wait.", len(written), out, left)
+    log.info("A file counts once a person has verified it in labelImg (space bar). %s has the best order.", ORDER)
+    return written
+
+
+def _usefulness(case: Case, reading: Reading, threshold: float | None) -> float:
+    """A known TB film is sure to add lesions. Of the others, those nearest the threshold teach the model most."""
+    return 1.0 if case.status.is_tb else 1 - abs(2 * float(belief(reading.score or 0, threshold)) - 1)
+
+
+def _films_with_files(out: Path, films: list[str]) -> set[str]:
+    """In any format, and whole or damaged: labelImg would show our XML instead of a person's YOLO file."""
+    if not out.is_dir():
+        return set()
+    names, there = FilmNames(dict.fromkeys(films)), read_labels(out)
+    return {film for name, _ in (*there.drawings, *there.faults) for film in names.find(name)}
+
+
+def _write(xml: Path, case: Case, reading: Reading, screening: Screening) -> None:
+    found = reading.detections
+    found = one_per_lesion(found[belief(found.scores, screening.threshold) > MIN_BELIEF])
+    boxes = tuple(Box(screening.classes[label], x0, y0, x1, y1) for (x0, y0, x1, y1), _, label in found.rows())
+    write_with_origins(xml, replace(case, boxes=boxes), [MODEL] * len(boxes), Awaits.MODEL, found.scores.tolist())
