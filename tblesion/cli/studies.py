@@ -1,5 +1,97 @@
 """Commands that train and use a model."""
 
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
+from typer import Argument, Option
+
+from tblesion.shipped import LUNG_MODEL
 
 app = typer.Typer()
+
+StudyFile = Annotated[Path, Argument(help="The study file that `init` wrote.")]
+Films = Annotated[Path, Argument(help="A film, or a folder that is searched in depth.")]
+Out = Annotated[Path, Option(help="The folder to write.")]
+Minutes = Annotated[float | None, Option(min=0.01, help="Fit the whole study to this time.")]
+
+
+@app.command(epilog="Example: tblesion demo --out work_dirs/demo")
+def demo(out: Out) -> None:
+    """Run a whole study on drawn films, with no download."""
+    from tblesion.study.demo import demo
+
+    demo(out=out)
+
+
+@app.command(epilog="Example: tblesion init --films films --labels labels --table films.csv --out study.toml")
+def init(
+    films: Annotated[Path, Option(help="The folder of films.")],
+    out: Annotated[Path, Option(help="The study file to write.")],
+    labels: Annotated[Path | None, Option(help="labelImg's folder, or a COCO, VIA or CSV file.")] = None,
+    table: Annotated[Path | None, Option(help="CSV or xlsx: film, label, and if known patient and split.")] = None,
+    classes: Annotated[Path | None, Option(help="The class list. Without one, every name is a class.")] = None,
+    labels_from: Annotated[
+        Literal["folders", "names"] | None, Option(help="Take TB or normal from folders, or from _0 and _1.")
+    ] = None,
+    rescale: Annotated[bool, Option("--rescale", help="Rescale boxes drawn on a film of another size.")] = False,
+) -> None:
+    """Write a commented study file."""
+    from tblesion.study.file import init
+
+    init(films=films, out=out, labels=labels, table=table, classes=classes, labels_from=labels_from, rescale=rescale)
+
+
+@app.command(epilog="Example: tblesion run study.toml --minutes 30 --out work_dirs/study")
+def run(study: StudyFile, out: Out, minutes: Minutes = None) -> None:
+    """Audit, crop, train, mine, export and report. A second run does only what has changed."""
+    started = time.monotonic()
+    from tblesion.study.run import run
+
+    run(study, out=out, minutes=minutes, started=started)
+
+
+@app.command(epilog="Example: tblesion screen work_dirs/study/model new_films --out work_dirs/screened")
+def screen(
+    model: Annotated[Path, Argument(help="A model folder.")],
+    films: Films,
+    out: Out,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU if there is one.")] = "auto",
+) -> None:
+    """Give each film a score, a decision and its boxes."""
+    from tblesion.screening.screen import screen
+
+    screen(model, films, out=out, device=device)
+
+
+@app.command(epilog="Example: tblesion prepare study.toml --out work_dirs/prepared")
+def prepare(study: StudyFile, out: Out) -> None:
+    """Write splits, crops, their COCO files and a config for tools/train.py."""
+    from tblesion.study.prepare import prepare
+
+    prepare(study, out=out)
+
+
+@app.command(epilog="Example: tblesion export work_dirs/detector --out work_dirs/model")
+def export(
+    work_dir: Annotated[Path, Argument(help="The --work-dir of tools/train.py.")],
+    out: Annotated[Path, Option(help="The model folder to make or, for a lung model, the .onnx file.")],
+) -> None:
+    """Make a model folder from what tools/train.py trained."""
+    from tblesion.screening.export import export
+
+    export(work_dir, out=out)
+
+
+@app.command(epilog="Example: tblesion lungs films --out masks")
+def lungs(
+    films: Films,
+    out: Out,
+    model: Annotated[Path, Option(help="Your own lung model.", show_default=False)] = LUNG_MODEL,
+    truth: Annotated[Path | None, Option(help="A folder of true masks, to give Dice and IoU against.")] = None,
+) -> None:
+    """Write a lung mask of each film."""
+    from tblesion.screening.lungs import lungs
+
+    lungs(films, out=out, model=model, truth=truth)

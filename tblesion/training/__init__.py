@@ -1,1 +1,3 @@
 """What every model that MMEngine's Runner trains has in common."""
+
+from tblesion.training import compat  # noqa: F401

@@ -1,0 +1,45 @@
+# The lung model that ships. `data_root` holds films/, masks/ and a films.csv with a `split` column.
+_base_ = ["../_base_/runtime.py"]
+custom_imports = dict(imports=["tblesion.lungs.unet"])
+data_root = None
+
+model = dict(
+    type="LungUNet",
+    encoder="tu-mobilenetv3_small_100",
+    pretrained="mobilenetv3_small_100.lamb_in1k",
+    decoder_channels=(128, 64, 32, 16, 8),
+    size=256,
+    dice_weight=1.0,
+    # Other hospitals' films have other grey levels, wide borders, and lungs of other sizes.
+    augmentation=dict(
+        rotation=12,
+        zoom=(0.6, 1.3),
+        stretch=0.25,
+        shift=0.1,
+        gamma=0.8,
+        contrast=0.5,
+        brightness=0.2,
+        sharpness=1.0,
+        noise=0.03,
+        border=0.08,
+    ),
+)
+
+train_dataloader = dict(
+    batch_size=16,
+    dataset=dict(type="LungMasks", splits=["train", "val"], size=256),
+    sampler=dict(type="InfiniteSampler"),
+    collate_fn=dict(type="default_collate"),
+)
+train_cfg = dict(by_epoch=False, max_iters=4000)
+optim_wrapper = dict(optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05, fused=True))
+param_scheduler = dict(type="FittedLR", warmup=0.03, by_epoch=False)
+
+test_dataloader = dict(
+    batch_size=16,
+    dataset=dict(type="LungMasks", splits=["test"], size=256),
+    sampler=dict(type="DefaultSampler", shuffle=False),
+    collate_fn=dict(type="default_collate"),
+)
+test_cfg = dict()
+test_evaluator = dict(type="LungOverlap")

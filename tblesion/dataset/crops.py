@@ -1,0 +1,151 @@
+"""The prepared folder: each film's crop, cut once, with its boxes as COCO."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel
+
+from tblesion.errors import InputError
+from tblesion.files import atomic, write_text
+from tblesion.films.film import UnreadableFilm
+from tblesion.labels.boxes import Box, Detections, areas
+from tblesion.labels.cases import Case, DataSet, Split
+from tblesion.labels.coco import read_coco, write_coco
+from tblesion.labels.readings import Reading
+from tblesion.lungs.crop import MARGIN, Crop
+from tblesion.lungs.finder import LungFinder, read_lung_model
+from tblesion.lungs.masks import Corners
+from tblesion.progress import in_threads, track
+
+LEAST_INSIDE = 0.3  # a lesion with less of its box in the crop is ignored in training, and still counts in the figures
+
+
+class CropRecord(BaseModel):
+    file: str  # named by its content, so that a split's COCO file changes when a crop does
+    source: str  # changes when the film or the preprocessing does
+    crop: Crop
+    lungs: Corners
+    fingerprint: str
+
+
+class CropIndex(BaseModel):
+    films_folder: Path
+    size: int
+    margin: Corners
+    referral_classes: list[str]
+    crops: dict[str, CropRecord]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`films.json` holds all labels in the films' pixels; `train.json`, `val.json` and `test.json` in the crops'."""
+
+    folder: Path
+
+    @cached_property
+    def index(self) -> CropIndex:
+        path = self.folder / "crops.json"
+        if not path.is_file():
+            raise InputError(f"{self.folder}: it holds no crops.json. Give a folder that `tblesion prepare` wrote.")
+        return CropIndex.model_validate_json(path.read_bytes())
+
+    @cached_property
+    def truth(self) -> DataSet:
+        return replace(read_coco(self.folder / "films.json"), folder=self.index.films_folder)
+
+    @property
+    def lung_model(self) -> Path:
+        return self.folder / "lungs.onnx"
+
+    @property
+    def referral_labels(self) -> list[int]:
+        return [self.truth.classes.index(name) for name in self.index.referral_classes]
+
+    def coco(self, split: Split) -> Path:
+        return self.folder / f"{split}.json"
+
+    def pixels(self, file: str) -> np.ndarray:
+        with Image.open(self.folder / "crops" / file) as image:
+            return np.array(image)
+
+    def reading(self, film: str, found: Detections | None) -> Reading:
+        return self.index.crops[film].crop.reading(film, found, self.index.size, self.referral_labels)
+
+
+def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[str, CropRecord]:
+    """Cut the crop of each film that has a split, unless `out` holds it already."""
+    assert dataset.folder is not None
+    films, graph = dataset.folder, read_lung_model(lung_model)
+    finder = LungFinder(graph)
+    settings = _digest(graph, size, MARGIN)
+    known = Prepared(out).index.crops if (out / "crops.json").is_file() else {}
+
+    def cut(film: str) -> CropRecord | UnreadableFilm:
+        stat = (films / film).stat()
+        source = _digest(settings, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        if (record := known.get(film)) and record.source == source and (out / "crops" / record.file).is_file():
+            return record
+        try:
+            cropped = finder.crop(films / film, size)
+        except UnreadableFilm as fault:
+            return fault
+        file = _digest(cropped.pixels.tobytes(), film) + ".png"
+        with atomic(out / "crops" / file) as partial:
+            Image.fromarray(cropped.pixels).save(partial, compress_level=1)
+        return CropRecord(
+            file=file, source=source, crop=cropped.crop, lungs=cropped.lungs, fingerprint=cropped.fingerprint.hex()
+        )
+
+    names = [case.film for case in dataset.cases if case.split]
+    results = dict(zip(names, track(in_threads(cut, names), "Cropping the lungs", len(names)), strict=True))
+    records = {film: record for film, record in results.items() if isinstance(record, CropRecord)}
+    if len(records) < len(results):
+        raise InputError(*(str(fault) for fault in results.values() if isinstance(fault, UnreadableFilm)))
+    for stale in {record.file for record in known.values()} - {record.file for record in records.values()}:
+        (out / "crops" / stale).unlink(missing_ok=True)
+    with atomic(Prepared(out).lung_model) as partial:
+        partial.write_bytes(graph)
+    return records
+
+
+def write_prepared(
+    dataset: DataSet, records: Mapping[str, CropRecord], out: Path, size: int, referral_classes: list[str]
+) -> Prepared:
+    assert dataset.folder is not None
+    write_coco(out / "films.json", dataset)
+    for split in Split:
+        cases = tuple(_in_crop(case, records[case.film], size) for case in dataset.of_split(split).cases)
+        write_coco(Prepared(out).coco(split), DataSet(dataset.classes, cases))
+    index = CropIndex(
+        films_folder=dataset.folder.resolve(),
+        size=size,
+        margin=MARGIN,
+        referral_classes=referral_classes,
+        crops=dict(records),
+    )
+    write_text(out / "crops.json", index.model_dump_json())
+    return Prepared(out)
+
+
+def _in_crop(case: Case, record: CropRecord, size: int) -> Case:
+    whole = record.crop.film_to_square([box.corners for box in case.boxes], size)
+    inside = whole.clip(0, size).round(2)
+    boxes = tuple(
+        Box(box.name, *corners, ignored=box.ignored or share < LEAST_INSIDE)
+        for box, corners, share in zip(
+            case.boxes, inside.tolist(), (areas(inside) / areas(whole)).tolist(), strict=True
+        )
+        if share > 0
+    )
+    return Case(record.file, size, size, case.status, boxes, split=case.split)
+
+
+def _digest(content: bytes | str, *more: object) -> str:
+    first = content if isinstance(content, bytes) else content.encode()
+    return hashlib.sha256(first + json.dumps(more).encode()).hexdigest()[:24]

@@ -1,0 +1,222 @@
+"""MMDetection's Faster R-CNN, with its parts and settings, run a batch at a time where the stock one loops over films."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from mmengine.config import ConfigDict
+from mmengine.registry import MODELS
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import nms
+
+import tblesion.training.backbone  # noqa: F401
+
+# isort: split
+from mmdet.models import FasterRCNN
+
+from tblesion.detection.decode import Decoding
+from tblesion.detection.pyramid import Pyramid
+from tblesion.detection.sampling import IGNORED, MINED, PADDING, Sample, Targets, area, sample, take
+from tblesion.errors import InputError
+from tblesion.training.augment import Augmentation
+from tblesion.training.precision import Precision, mixed_precision
+
+# The parts whose work is done here, batched. Any backbone, neck, box head or loss of MMDetection can be swapped in.
+FIXED = {
+    "rpn_head.type": "RPNHead",
+    "roi_head.type": "StandardRoIHead",
+    "roi_head.bbox_roi_extractor.type": "SingleRoIExtractor",
+    "roi_head.bbox_roi_extractor.roi_layer.type": "RoIAlign",
+    **{f"train_cfg.{stage}.assigner.type": "MaxIoUAssigner" for stage in ("rpn", "rcnn")},
+    **{f"train_cfg.{stage}.sampler.type": "RandomSampler" for stage in ("rpn", "rcnn")},
+}
+GREY_MEAN, GREY_STD = 114.5, 57.6  # ImageNet's, over the three colours
+LEAST_VISIBLE = 0.5  # a lesion that augmentation cuts to less is ignored
+
+
+@MODELS.register_module()
+class LesionRCNN(FasterRCNN):
+    """Takes B x 1 x `size` x `size` grey levels. With `standardise`, each film's middle gets mean 0 and spread 1."""
+
+    def __init__(
+        self,
+        size: int,
+        augmentation: Mapping[str, Any],
+        standardise: bool = False,
+        precision: Precision = "auto",
+        film_loss: float = 0.0,
+        compiled: bool = False,
+        **parts: Any,
+    ) -> None:
+        parts = ConfigDict(parts)
+        _check(parts, size)
+        super().__init__(**parts)
+        self.size, self.standardise, self.precision, self.film_loss = size, standardise, precision, film_loss
+        self.augmentation = Augmentation(**augmentation)
+        self.decoding = Decoding(**self.test_cfg.rcnn)
+        self.roi_layer = parts["roi_head"].bbox_roi_extractor.roi_layer
+        generator = self.rpn_head.prior_generator
+        anchors = generator.grid_priors([(size // x, size // y) for x, y in generator.strides], device="cpu")
+        self.anchors_per_level = [len(level) for level in anchors]
+        self.register_buffer("anchors", torch.cat(anchors), persistent=False)
+        self.to(memory_format=torch.channels_last)
+        self.training_features = torch.compile(self.extract_feat, dynamic=False) if compiled else self.extract_feat
+
+    def forward(self, images: Tensor, mode: str = "tensor", **batch: Any) -> Any:
+        if mode == "loss":
+            return self.loss(*self.augment(images, batch["boxes"], batch["labels"], batch["complete"]), batch["tb"])
+        boxes, logits = self.detect(images)
+        if mode == "tensor":
+            return boxes, logits
+        films = zip(batch["index"].tolist(), boxes.cpu().numpy(), logits.cpu().numpy(), strict=True)
+        return [{"index": index, "detections": self.decoding(*outputs)} for index, *outputs in films]
+
+    def extract_feat(self, images: Tensor) -> Sequence[Tensor]:
+        images = images.float()
+        if self.standardise:
+            edge = self.size // 8
+            middle = images[..., edge:-edge, edge:-edge]
+            mean = middle.mean((2, 3), keepdim=True)
+            images = (images - mean) / ((middle - mean).square().mean((2, 3), keepdim=True).sqrt() + 1)
+        else:
+            images = (images - GREY_MEAN) / GREY_STD
+        return super().extract_feat(images)
+
+    def detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The network that is exported: B x N x classes x 4 boxes, and B x N x (classes + background) logits."""
+        boxes, logits = self._detect(images)
+        if not self.test_cfg.flip:
+            return boxes, logits
+        mirrored, more = self._detect(images.flip(-1))
+        x0, y0, x1, y1 = mirrored.unbind(-1)
+        mirrored = torch.stack([self.size - x1, y0, self.size - x0, y1], -1)
+        return torch.cat([boxes, mirrored], 1), torch.cat([logits, more], 1)
+
+    def _detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        with mixed_precision(self.precision, images.device):
+            pyramid = Pyramid(self.extract_feat(images))
+            rois = self.propose(pyramid, self.test_cfg.rpn)
+        logits, deltas = self._classify(pyramid, rois)
+        boxes = self._decode(self.roi_head.bbox_head.bbox_coder, rois[:, :, None].expand_as(deltas), deltas)
+        return boxes * (area(rois) > 0)[..., None, None], logits
+
+    @torch.no_grad()
+    def propose(self, pyramid: Pyramid, settings: ConfigDict) -> Tensor:
+        """B x `max_per_img` proposals, the best first, filled up with empty boxes."""
+        found = []
+        levels = zip(*self.rpn_head(pyramid.levels), self.anchors.split(self.anchors_per_level), strict=True)
+        for index, (logits, deltas, anchors) in enumerate(levels):
+            scores, picks = logits.permute(0, 2, 3, 1).flatten(1).float().topk(min(settings.nms_pre, len(anchors)))
+            deltas = take(deltas.permute(0, 2, 3, 1).reshape(len(picks), -1, 4), picks).float()
+            found.append((scores, anchors[picks], deltas, torch.full_like(scores, index * (self.size + 1))))
+        scores, anchors, deltas, offsets = (torch.cat(part, 1) for part in zip(*found, strict=True))
+        boxes = self._decode(self.rpn_head.bbox_coder, anchors, deltas)
+        scores = scores.masked_fill(area(boxes) <= 0, -1e4)
+        apart = boxes + offsets[..., None]  # levels do not suppress each other
+        slots = torch.arange(settings.max_per_img, device=boxes.device)
+        filling = torch.full_like(slots, boxes.shape[1])
+        kept = [
+            torch.cat([nms(apart[film], scores[film], settings.nms.iou_threshold), filling]).index_select(0, slots)
+            for film in range(len(boxes))
+        ]
+        return take(F.pad(boxes, (0, 0, 0, 1)), torch.stack(kept))
+
+    def _decode(self, coder: Any, boxes: Tensor, deltas: Tensor) -> Tensor:
+        return coder.decode(boxes.reshape(-1, 4), deltas.reshape(-1, 4)).view(deltas.shape).clamp(0, self.size)
+
+    def _classify(self, pyramid: Pyramid, rois: Tensor) -> tuple[Tensor, Tensor]:
+        extractor, head, layer = self.roi_head.bbox_roi_extractor, self.roi_head.bbox_head, self.roi_layer
+        strides, finest = extractor.featmap_strides, extractor.finest_scale
+        logits, deltas = head(pyramid.roi_align(rois, strides, finest, layer.output_size, layer.sampling_ratio))
+        films, count = rois.shape[:2]
+        deltas = deltas.float().view(films, count, -1, 4).expand(-1, -1, head.num_classes, -1)
+        return logits.float().view(films, count, -1), deltas
+
+    @torch.no_grad()
+    def augment(self, images: Tensor, boxes: Tensor, labels: Tensor, complete: Tensor) -> tuple[Tensor, Targets]:
+        warp = self.augmentation.warp(images)
+        images = warp.images(self.augmentation.collimate(self.augmentation.tone(images / 255))) * 255
+        moved = warp.boxes(boxes, self.size)
+        boxes = moved.clamp(0, self.size)
+        labels = labels.masked_fill((labels >= 0) & (area(boxes) < LEAST_VISIBLE * area(moved)), IGNORED)
+        return images, Targets(boxes, labels.masked_fill(area(boxes) <= 0, PADDING), complete)
+
+    def loss(self, images: Tensor, targets: Targets, tb: Tensor) -> dict[str, Tensor]:
+        self.backbone.refold()
+        with mixed_precision(self.precision, images.device):
+            pyramid = Pyramid(self.training_features(images))
+            losses = self._anchor_losses(pyramid, targets)
+            proposals = self.propose(pyramid, self.train_cfg.rpn_proposal)
+            return losses | self._roi_losses(pyramid, proposals, targets, tb)
+
+    def _anchor_losses(self, pyramid: Pyramid, targets: Targets) -> dict[str, Tensor]:
+        """Only the sampled anchors have a gradient, so the RPN is run again on their patches alone."""
+        head = self.rpn_head
+        anchors = self.anchors.expand(len(targets.boxes), -1, -1)
+        chosen = sample(anchors, torch.ones_like(anchors[..., 0], dtype=torch.bool), targets, self.train_cfg.rpn)
+        patches = pyramid.patches(chosen.picks // head.num_base_priors).flatten(2)
+        with torch.autocast(patches.device.type, enabled=False):
+            hidden = F.linear(patches, head.rpn_conv.weight.permute(0, 2, 3, 1).flatten(1), head.rpn_conv.bias).relu()
+            logits, deltas = (
+                F.linear(hidden, conv.weight.flatten(1), conv.bias) for conv in (head.rpn_cls, head.rpn_reg)
+            )
+        shape = (chosen.picks % head.num_base_priors).view(-1, 1)
+        logits = logits.flatten(0, 1).gather(1, shape)
+        deltas = take(deltas.view(len(shape), -1, 4), shape)[:, 0]
+        count = chosen.used.sum().clamp(min=1)
+        positive, used = chosen.positive.view(-1, 1).float(), chosen.used.view(-1, 1).float()
+        return {
+            "loss_rpn_cls": head.loss_cls(logits, positive, used, avg_factor=count),
+            "loss_rpn_bbox": _box_loss(head, take(anchors, chosen.picks), deltas, chosen, count),
+        }
+
+    def sample_rois(self, proposals: Tensor, targets: Targets) -> tuple[Tensor, Sample]:
+        """Mined boxes join the proposals, so they are learnt from whether or not the RPN still proposes them."""
+        joins = targets.labels == MINED
+        if self.train_cfg.rcnn.sampler.add_gt_as_proposals:
+            joins |= targets.labels >= 0
+        candidates = torch.cat([targets.boxes * joins[..., None], proposals], 1)
+        chosen = sample(candidates, area(candidates) > 0, targets, self.train_cfg.rcnn)
+        return take(candidates, chosen.picks), chosen
+
+    def _roi_losses(self, pyramid: Pyramid, proposals: Tensor, targets: Targets, tb: Tensor) -> dict[str, Tensor]:
+        head = self.roi_head.bbox_head
+        rois, chosen = self.sample_rois(proposals, targets)
+        sampled = rois.shape[1]
+        logits, deltas = self._classify(pyramid, torch.cat([rois, proposals[:, :16]], 1) if self.film_loss else rois)
+        labels = torch.where(chosen.positive, chosen.labels, head.num_classes).flatten()
+        deltas = take(deltas[:, :sampled].flatten(0, 1), labels.clamp(max=head.num_classes - 1)[:, None])[:, 0]
+        count = chosen.used.sum().clamp(min=1)
+        used = chosen.used.flatten().float()
+        losses = {
+            "loss_cls": head.loss_cls(logits[:, :sampled].flatten(0, 1), labels, used, avg_factor=count),
+            "loss_bbox": _box_loss(head, rois, deltas, chosen, count),
+        }
+        if self.film_loss:
+            odds = (logits[:, sampled:, :-1].logsumexp(-1) - logits[:, sampled:, -1]).amax(1)
+            losses["loss_film"] = self.film_loss * F.binary_cross_entropy_with_logits(odds, tb.float())
+        return losses
+
+
+def _box_loss(head: Any, boxes: Tensor, deltas: Tensor, chosen: Sample, count: Tensor) -> Tensor:
+    positive = chosen.positive.view(-1, 1)
+    wanted = head.bbox_coder.encode(boxes.reshape(-1, 4), chosen.boxes.view(-1, 4)).masked_fill(~positive, 0)
+    return head.loss_bbox(deltas, wanted, positive.expand(-1, 4).float(), avg_factor=count)
+
+
+def _check(parts: Any, size: int) -> None:
+    faults = []
+    for key, wanted in FIXED.items():
+        found = parts
+        for name in key.split("."):
+            found = found[name]
+        if found != wanted:
+            faults.append(f"model.{key} is {found}, but LesionRCNN works with {wanted} only.")
+    coarsest = max(parts.rpn_head.anchor_generator.strides)
+    if size % coarsest:
+        faults.append(f"model.size is {size}: use a multiple of {coarsest}, or the pyramid's levels do not line up.")
+    if parts.roi_head.bbox_roi_extractor.roi_layer.sampling_ratio < 1:
+        faults.append("model.roi_head.bbox_roi_extractor.roi_layer.sampling_ratio must be 1 or more.")
+    if faults:
+        raise InputError(*faults)

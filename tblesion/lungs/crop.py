@@ -1,0 +1,60 @@
+"""The crop around the lungs, and its inverse."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tblesion.labels.boxes import Detections, as_corners
+from tblesion.labels.readings import Reading, film_score
+from tblesion.lungs.masks import Corners, Mask, bounds, clean, implausibility
+
+# Left, top, right and bottom, as shares of the lungs' box. An effusion lies below the air that the mask outlines.
+MARGIN = (0.08, 0.06, 0.08, 0.14)
+
+
+@dataclass(frozen=True, slots=True)
+class Crop:
+    """A region in the film's pixels, which a detector sees squeezed into a square.
+
+    With corners (100, 0, 300, 400) and a square of 100, the film's point (200, 100) is the square's (50, 25).
+    """
+
+    corners: Corners
+    flag: str = ""  # why the whole film is used
+
+    @property
+    def whole_film(self) -> bool:
+        return bool(self.flag)
+
+    def film_to_square(self, boxes: ArrayLike, size: int) -> NDArray[np.float64]:
+        origin, sides = self._frame()
+        return (as_corners(boxes) - origin) * size / sides
+
+    def square_to_film(self, boxes: ArrayLike, size: int) -> NDArray[np.float64]:
+        origin, sides = self._frame()
+        return as_corners(boxes) * sides / size + origin
+
+    def reading(self, film: str, found: Detections | None, size: int, referral_labels: Collection[int]) -> Reading:
+        """What a detector found in the square, as a reading of the film."""
+        if found is None:
+            return Reading(film, None, reason="the detector's output is not a number")
+        found = replace(found, corners=self.square_to_film(found.corners, size))
+        return Reading(film, film_score(found, referral_labels), found, self.flag)
+
+    def _frame(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        x0, y0, x1, y1 = self.corners
+        return np.array([x0, y0] * 2, float), np.array([x1 - x0, y1 - y0] * 2, float)
+
+
+def crop_around(mask: Mask, width: int, height: int, margin: Corners = MARGIN) -> Crop:
+    """The lungs with a margin or, where the mask is implausible, the whole film."""
+    mask = clean(mask)
+    if cause := implausibility(mask):
+        return Crop((0, 0, width, height), f"the whole film was used: {cause}")
+    x0, y0, x1, y1 = bounds(mask, width, height)
+    left, top, right, bottom = np.multiply(margin, [x1 - x0, y1 - y0] * 2)
+    low = max(0, math.floor(x0 - left)), max(0, math.floor(y0 - top))
+    return Crop((*low, min(width, math.ceil(x1 + right)), min(height, math.ceil(y1 + bottom))))

@@ -1,0 +1,53 @@
+"""The model card, a README in the model folder."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+FIGURES = {
+    "auc": "Film AUC",
+    "ap30": "AP at IoU 0.3",
+    "ap50": "AP at IoU 0.5",
+    "ap50_class_blind": "AP at IoU 0.5, class-blind",
+}
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(re.sub(r"([\\`*\[\]<>&|])", r"\\\1", name) for name in names)
+
+
+def model_card(info: Mapping[str, Any]) -> str:
+    threshold = "none" if info["threshold"] is None else f"a film is TB if its score is above {info['threshold']:.6g}"
+    counts = [
+        f"| {split} | {', '.join(f'{count} {status}' for status, count in statuses.items())} |"
+        for split, statuses in info["films"].items()
+    ]
+    figures = [
+        f"| {title} | {value:.3f} |"
+        for key, title in FIGURES.items()
+        if (value := info["validation"].get(key)) is not None
+    ]
+    blind_spot = f"- It was taught neither to find nor to pass over: {_names(info['ignored_names'])}."
+    lines = [
+        "# TB lesion detector",
+        "",
+        f"Made by tblesion {info['versions']['tblesion']}. Use it with `tblesion screen THIS_FOLDER FILMS --out DIR`.",
+        "It is a research tool and not a medical device.",
+        "",
+        f"- Classes: {_names(info['classes'])}.",
+        f"- A film's score is its highest lesion score among: {_names(info['referral_classes'])}.",
+        f"- Threshold: {threshold}. {_names([info['threshold_method']])}",
+        "",
+        "| Split | Films |",
+        "|---|---|",
+        *counts,
+        "",
+        *(["| On the validation films, which also guided training | |", "|---|---|", *figures, ""] if figures else []),
+        "## Limits",
+        "",
+        "- It knows only its classes. TB that shows in another way can get a low score.",
+        *([blind_spot] if info["ignored_names"] else []),
+        "- Scores shift between hospitals and populations. Choose a threshold on local films with `tblesion calibrate`.",
+        "- The lung model that ships with tblesion was trained on masks under CC BY-NC-SA 4.0 (Stirenko et al. 2018).",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,50 @@
+"""A whole study on drawn films, with no download."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tblesion.files import StrPath, atomic, claim, write_csv
+from tblesion.labels.cases import Case, Status
+from tblesion.labels.labelimg import write_xml
+from tblesion.progress import in_threads, track
+from tblesion.shipped import SIX_CLASSES
+from tblesion.study.demo_films import LESIONS, SIZE, draw_film
+from tblesion.study.file import Study
+
+FILMS = 300
+
+
+def write_demo_data(folder: Path, count: int) -> Study:
+    """Films, labelImg XML, a table and the class list. Three films in five have TB."""
+
+    def write(number: int) -> tuple[str, str, str]:
+        kinds = np.random.default_rng(number).permutation(list(LESIONS))[: max(0, number % 5 - 1)]
+        pixels, boxes = draw_film(number, tuple(kinds.tolist()))
+        case = Case(f"demo_{number:03}.png", SIZE, SIZE, Status.TB if boxes else Status.NORMAL, boxes)
+        with atomic(folder / "films" / case.film) as partial:
+            Image.fromarray(pixels).save(partial, compress_level=1)
+        if boxes:
+            write_xml((folder / "labels" / case.film).with_suffix(".xml"), case)
+        return case.film, case.status, f"drawn_{number:03}"
+
+    rows = list(track(in_threads(write, range(count)), "Drawing films", count))
+    write_csv(folder / "films.csv", ["film", "label", "patient"], rows)
+    classes = shutil.copyfile(SIX_CLASSES, folder / SIX_CLASSES.name)
+    return Study(
+        films=folder / "films", labels=folder / "labels", table=folder / "films.csv", classes=classes, recipe="demo"
+    )
+
+
+def demo(*, out: StrPath) -> dict[str, Any]:
+    """Draw films into `data`, write `study.toml`, and run that study. Returns the content of metrics.json."""
+    from tblesion.study.run import run
+
+    out = Path(out)
+    claim(out, "demo", ["data", "study.toml"])
+    if not (out / "study.toml").is_file():
+        write_demo_data(out / "data", FILMS).write(out / "study.toml")
+    return run(out / "study.toml", out=out)

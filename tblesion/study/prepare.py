@@ -1,0 +1,104 @@
+"""From a study file to checked, split and cropped films, and a config that trains on them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+
+from tblesion.annotation.audit import audit_dataset
+from tblesion.dataset.crops import Prepared, cut_crops, write_prepared
+from tblesion.detection.config import is_detector
+from tblesion.errors import InputError
+from tblesion.files import StrPath, claim, write_text
+from tblesion.labels.cases import DataSet, Split
+from tblesion.labels.classes import ClassMap
+from tblesion.progress import log
+from tblesion.shipped import LUNG_MODEL
+from tblesion.study.file import Study
+from tblesion.study.stages import Stage
+from tblesion.training.config import read_config
+
+CONFIG = "config.py"
+OUTPUTS = "crops", "crops.json", "films.json", "train.json", "val.json", "test.json", "lungs.onnx", CONFIG
+HOW_TO_EXCLUDE = 'Nothing was trained. Mend these, or leave films out in the study file: exclude = ["FILM", ...].'
+
+
+def prepare(study: StrPath, *, out: StrPath) -> Path:
+    """Write splits, crops, their COCO files and a config for tools/train.py. Returns the config's path."""
+    settings, out = Study.read(Path(study)), Path(out)
+    claim(out, "prepare", [*OUTPUTS, "audit"])
+    prepare_films(settings, checked_dataset(settings), out, out / "audit")
+    log.info("Next: python tools/train.py %s --work-dir DIR", out / CONFIG)
+    return out / CONFIG
+
+
+def checked_dataset(study: Study) -> DataSet:
+    try:
+        return study.dataset()
+    except InputError as error:
+        raise InputError(*error.faults, HOW_TO_EXCLUDE) from None
+
+
+def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Prepared:
+    config = _recipe(study, len(dataset.classes))
+    if not any(not box.ignored for case in dataset.of_split(Split.TRAIN).cases for box in case.boxes):
+        raise InputError(
+            f"{study.labels or study.films}: no training film has a box. Name labelImg's folder as `labels`."
+        )
+    if not dataset.of_split(Split.VAL).cases:
+        raise InputError(
+            f"{study.films}: too few films are labelled to keep any for validation. Label more, or raise `val`."
+        )
+    known = ClassMap.of(dataset.classes)
+    wanted = study.referral_classes or dataset.classes
+    if unknown := [name for name in wanted if name not in known]:
+        raise InputError(
+            f"`referral_classes` names {', '.join(unknown)}. The classes are {', '.join(dataset.classes)}."
+        )
+    referral = [name for name in dataset.classes if name in {known[given] for given in wanted}]
+
+    records = cut_crops(dataset, out, config.model.size, study.lung_model or LUNG_MODEL)
+    stage = Stage(audit, dataset.cases, [record.file for record in records.values()], sorted(dataset.excluded))
+    if not stage.done:
+        stage.begin()
+        lungs = {film: record.lungs for film, record in records.items() if not record.crop.whole_film}
+        try:
+            audit_dataset(dataset, audit, lungs, {film: record.crop.corners for film, record in records.items()})
+        except InputError as error:
+            raise InputError(*error.faults, HOW_TO_EXCLUDE) from None
+        stage.finish({})
+    write_text(out / CONFIG, config.pretty_text)
+    counts = ", ".join(f"{len(dataset.of_split(split).cases)} {split}" for split in Split)
+    log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes))
+    for note in dataset.notes:
+        log.info("%s", note)
+    return write_prepared(dataset, records, out, config.model.size, referral)
+
+
+def _recipe(study: Study, classes: int) -> Config:
+    path = study.recipe_path(torch.cuda.is_available())
+    config = read_config(path)
+    if not is_detector(config):
+        raise InputError(f"{path}: is no detector's config. Start from one of configs/detectors/, as its `_base_`.")
+    changes = {
+        "data_root": ".",
+        "randomness.seed": study.seed,
+        "model.roi_head.bbox_head.num_classes": classes,
+        "train_cfg.max_iters": study.steps,
+        "mining.rounds": study.mining_rounds,
+        "model.backbone.pretrained": study.weights and str(study.weights),
+    }
+    options = dict(_dotted(study.options))
+    if unknown := [key for key in options if key.split(".")[0] not in config]:
+        raise InputError(
+            f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
+        )
+    config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
+    return config
+
+
+def _dotted(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in options.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]

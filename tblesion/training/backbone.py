@@ -1,0 +1,145 @@
+"""A timm encoder for grey films."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from mmengine.registry import MODELS
+from timm.layers import BatchNormAct2d
+from timm.models import adapt_input_conv
+from torch import Tensor, nn
+
+from tblesion.errors import InputError
+from tblesion.training.checkpoints import read_checkpoint
+
+
+def pretrained_weights(source: str) -> dict[str, Tensor]:
+    """`source` is a file of weights, or a timm name to download."""
+    if Path(source).suffix in (".safetensors", ".pth", ".pt", ".bin"):
+        return read_checkpoint(Path(source))["state_dict"]
+    try:
+        return timm.create_model(source, pretrained=True).state_dict()
+    except Exception as error:  # each way for the hub to fail has a class of its own
+        raise InputError(
+            f"The pretrained encoder {source} could not be downloaded ({type(error).__name__}). Without a network, "
+            f"copy model.safetensors from huggingface.co/timm/{source} and name it as `weights` in the study file."
+        ) from error
+
+
+def load_encoder(encoder: nn.Module, source: str) -> None:
+    """Load a classifier's weights into its `features_only` part, with the three colours summed into one."""
+    weights = pretrained_weights(source)
+    weights |= {name.replace(".", "_", 1): tensor for name, tensor in weights.items()}  # timm flattens one level
+    wanted = encoder.state_dict()
+    first = next(name for name, tensor in wanted.items() if tensor.ndim == 4)
+    if first in weights:
+        weights[first] = adapt_input_conv(1, weights[first])
+    if odd := [name for name, tensor in wanted.items() if name not in weights or weights[name].shape != tensor.shape]:
+        raise InputError(f"{source}: these weights are of another encoder ({odd[0]} does not fit). Give the config's.")
+    encoder.load_state_dict({name: weights[name] for name in wanted})
+
+
+class _FoldedConv(nn.Conv2d):
+    """Applies the frozen norm after it to its weights, which spares a pass over the activations each way."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight * self.scale, self.shift)
+
+    @torch.no_grad()
+    def fold(self, norm: Any) -> None:
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        self.register_buffer("scale", scale.view(-1, 1, 1, 1), persistent=False)
+        self.register_buffer("shift", norm.bias - norm.running_mean * scale, persistent=False)
+
+
+class _FoldedNorm(nn.BatchNorm2d):
+    def forward(self, input: Tensor) -> Tensor:
+        return getattr(self, "act", nn.Identity())(input)
+
+
+@MODELS.register_module()
+class TimmEncoder(nn.Module):
+    """Features at the given strides. `pretrained` is a timm name or a file; without it, nothing is frozen.
+
+    `frozen_stride` freezes the layers up to the features of that stride. `widths` narrows a ResNet's four stages.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        pretrained: str | None = None,
+        strides: Sequence[int] = (4, 8, 16, 32),
+        frozen_stride: int = 0,
+        frozen_norms: bool = False,
+        widths: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__()
+        if name not in timm.list_models(name):
+            raise InputError(f"model.backbone.name is {name!r}, which timm does not have. See timm.list_models().")
+        options: dict[str, Any] = {"channels": widths, "stem_width": widths[0]} if widths else {}
+        with torch.device("meta"):
+            every = timm.create_model(name, features_only=True, **options).feature_info
+        levels = [every.reduction().index(stride) for stride in strides]
+        self.body = timm.create_model(name, features_only=True, in_chans=1, out_indices=levels, **options)
+        self.channels: list[int] = self.body.feature_info.channels()
+        self.pretrained = pretrained
+        self.frozen: list[nn.Module] = []
+        self.folds: list[tuple[Any, nn.Module]] = []
+        self.stale = True
+        if pretrained and frozen_stride:
+            self._freeze_up_to(every.module_name()[every.reduction().index(frozen_stride)])
+        if pretrained and frozen_norms:
+            self._freeze_norms(name)
+        for module in self.frozen:
+            module.requires_grad_(False)
+
+    def _freeze_up_to(self, last: str) -> None:
+        reached = False
+        for name, module in self.body.named_modules():
+            within = f"{name}.".replace("_", ".").startswith(f"{last}.".replace("_", "."))
+            if reached and not within:
+                return
+            reached |= within
+            if next(module.parameters(recurse=False), None) is not None:
+                self.frozen.append(module)
+
+    def _freeze_norms(self, name: str) -> None:
+        self.frozen += [module for module in self.body.modules() if isinstance(module, nn.BatchNorm2d)]
+        if name not in timm.list_models(module=["resnet", "efficientnet", "mobilenetv3"]):
+            return  # in other families, a norm that is listed after a convolution need not follow it
+        for parent in self.body.modules():
+            for conv, norm in pairwise(parent.children()):
+                if type(conv) is nn.Conv2d and conv.bias is None and type(norm) in (nn.BatchNorm2d, BatchNormAct2d):
+                    conv.__class__, norm.__class__ = _FoldedConv, _FoldedNorm
+                    self.folds.append((conv, norm))
+
+    def init_weights(self) -> None:
+        if self.pretrained:
+            load_encoder(self.body, self.pretrained)
+        self.stale = True
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self.stale = True
+        super()._load_from_state_dict(*args, **kwargs)
+
+    def train(self, mode: bool = True) -> "TimmEncoder":
+        super().train(mode)
+        for module in self.frozen:
+            module.training = False
+        return self
+
+    def refold(self) -> None:
+        if self.stale:
+            for conv, norm in self.folds:
+                conv.fold(norm)
+            self.stale = False
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        self.refold()
+        return self.body(images)

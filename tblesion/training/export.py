@@ -1,0 +1,24 @@
+"""From a torch module to an ONNX graph."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+
+import onnx
+import torch
+from torch import nn
+
+
+def to_onnx(network: nn.Module, size: int, outputs: Sequence[str]) -> onnx.ModelProto:
+    """The graph takes one grey uint8 image, 1 x 1 x `size` x `size`, named `image`."""
+    image = torch.randint(256, (1, 1, size, size), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        network.eval()(image)  # fills the caches, which must not be filled while tracing
+        program = torch.onnx.export(network, (image,), input_names=["image"], output_names=outputs, verbose=False)
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")  # stack traces, with the paths of this machine
+    return model

@@ -1,0 +1,124 @@
+"""MMEngine's Runner, with checkpoints that are safe to load and to interrupt."""
+
+import logging
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.hooks import Hook
+from mmengine.logging import MMLogger
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner, load_state_dict
+
+from tblesion.errors import InputError
+from tblesion.files import atomic, write_text
+from tblesion.training import schedule  # noqa: F401
+from tblesion.training.checkpoints import last_checkpoint, read_checkpoint
+from tblesion.training.hooks import SeedEachStep, ShowProgress, StopOnNaN
+
+CONFIG_NAME = "trained_config.py"
+
+
+class SafeRunner(Runner):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register_hook(SeedEachStep())
+        self.register_hook(StopOnNaN())
+
+    def dump_config(self) -> None:
+        """Only training records its config, so that a test in the same folder cannot change what `export` reads."""
+
+    def train(self) -> torch.nn.Module:
+        work_dir = Path(self.work_dir)
+        if not self._resume and last_checkpoint(work_dir):
+            raise InputError(f"{work_dir}: it holds a trained model. Pass --resume, or another --work-dir.")
+        if self.rank == 0:
+            write_text(work_dir / CONFIG_NAME, self.cfg.pretty_text)
+        return super().train()
+
+    def load_or_resume(self) -> None:
+        """`resume=True` goes on from the work folder, and only where that is empty starts from `load_from`."""
+        if self._has_loaded:
+            return
+        start = self._resume if isinstance(self._resume, str) else self._resume and last_checkpoint(Path(self.work_dir))
+        if start:
+            self.resume(str(start))
+        elif self._load_from:
+            self.load_checkpoint(self._load_from)
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        checkpoint = read_checkpoint(Path(filename))
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        try:  # a start for training may have another head, but a model under test must fit whole
+            if self.cfg.get("train_cfg") is None:
+                model.load_state_dict(checkpoint["state_dict"])
+            else:
+                load_state_dict(model, checkpoint["state_dict"], logger=self.logger)
+        except RuntimeError as error:
+            raise InputError(f"{filename}: these weights are not of this config's model. {error}") from error
+        self._has_loaded = True
+        return checkpoint
+
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        if self.rank == 0:
+            with atomic(Path(out_dir, filename)) as partial:
+                super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+
+    def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        if fn_name == "before_save_checkpoint":  # a safe load refuses the loss history's class, and NumPy's numbers
+            hub = kwargs["checkpoint"]["message_hub"]
+            hub["runtime_info"].pop("eta", None)
+            hub.update(log_scalars={}, resumed_keys=dict.fromkeys(hub["runtime_info"], True))
+        super().call_hook(fn_name, **kwargs)
+
+
+class QuietRunner(SafeRunner):
+    """Logs to the work folder only."""
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        logger.handlers = [handler for handler in logger.handlers if isinstance(handler, logging.FileHandler)]
+        return logger
+
+    def _log_env(self, env_cfg: dict[str, Any]) -> None:
+        """MMEngine's survey of compilers takes seconds, and the report gives the versions."""
+
+
+def train(config: Config, title: str, *hooks: Hook) -> Runner:
+    """Train behind a progress bar."""
+    runner = QuietRunner.from_cfg(config)
+    with ExitStack() as stack:
+        for handler in runner.logger.handlers:
+            stack.callback(handler.close)
+        for hook in (ShowProgress(title, stack), *hooks):
+            runner.register_hook(hook)
+        runner.train()
+    return runner
+
+
+class Stopwatch(Hook):
+    """Ends training after about `seconds`, and gives the time of a step, loading included."""
+
+    def __init__(self, seconds: float, warm_up: int = 2) -> None:
+        self.seconds, self.warm_up = seconds, warm_up
+        self.ends: list[float] = []
+
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        self.ends.append(time.perf_counter())
+        if len(self.ends) > self.warm_up and self.ends[-1] - self.ends[self.warm_up - 1] > self.seconds:
+            runner.train_loop.stop_training = True
+
+    @property
+    def steps(self) -> list[float]:
+        return [
+            end - start for start, end in zip(self.ends[self.warm_up - 1 :], self.ends[self.warm_up :], strict=False)
+        ]
+
+    @property
+    def seconds_a_step(self) -> float:
+        return median(self.steps)

@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+import torch
+
+from tblesion.screening.export import detector_graph
+from tblesion.screening.network import GraphNetwork, detect
+from tblesion.screening.torch_network import TorchNetwork
+
+
+@pytest.mark.parametrize(("recipe", "flip"), [("cpu", True), ("faster_rcnn_r50_nasfpn", False)])
+def test_the_exported_graph_equals_torch(small_config, build, recipe, flip):
+    config = small_config(recipe, **{"backbone.pretrained": "frozen", "test_cfg.flip": flip})
+    model = build(config.model).eval()
+    torch.nn.init.normal_(model.roi_head.bbox_head.fc_cls.weight)
+    graph = detector_graph(config.model, model.state_dict())
+    assert b"site-packages" not in graph
+    crops = list(enumerate(np.random.default_rng(0).integers(256, size=(3, 128, 128), dtype=np.uint8)))
+    exported = detect(GraphNetwork(graph, len(crops)), model.decoding, crops)
+    for (_, found), (_, wanted) in zip(
+        exported, detect(TorchNetwork(model, "cpu"), model.decoding, crops), strict=True
+    ):
+        assert len(found) > 5
+        np.testing.assert_allclose(found.scores, wanted.scores, atol=1e-4)
+        np.testing.assert_allclose(found.corners[:5], wanted.corners[:5], atol=0.01)
