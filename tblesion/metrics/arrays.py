@@ -1,4 +1,4 @@
-"""Array types, and the two sums that most figures are made of."""
+"""Array types, and the sums that most figures are made of."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,11 @@ Flags = NDArray[np.bool_]
 def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
     """NaN where there is nothing to divide by."""
     return np.asarray(above) / np.where(np.asarray(below) == 0, np.nan, below)
+
+
+def mean_of_defined(rows: Floats) -> Floats:
+    """Each row's mean without its NaNs."""
+    return ratio(np.nansum(rows, axis=1), np.isfinite(rows).sum(axis=1))
 
 
 def count_above(scores: Floats, thresholds: ArrayLike) -> Ints:

@@ -1,12 +1,13 @@
 """95% intervals for proportions, and by bootstrap for anything else."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
-from tblesion.metrics.arrays import Floats, ratio
+from tblesion.metrics.arrays import Flags, Floats, Ints, ratio
 from tblesion.metrics.estimate import Estimate
 
 Z = float(stats.norm.ppf(0.975))
@@ -17,28 +18,38 @@ WEIGHTS_PER_BATCH = 20_000
 Statistic = Callable[[Floats], Floats]  # rows of film weights in, a figure for each row out
 
 
-def wilson(count: int, total: int, reason: str = "there is nothing to count") -> Estimate:
-    """A proportion with Wilson's interval. `reason` explains a total of 0."""
+def wilson(count: int, total: int, reason: str = "there is nothing to count", design_effect: float = 1) -> Estimate:
+    """A proportion with Wilson's interval. `reason` explains a total of 0; `design_effect` divides the sample size."""
     if not total:
         return Estimate.undefined(reason)
-    return Estimate(float(count / total)).between(
-        *stats.binomtest(int(count), int(total)).proportion_ci(method="wilson")
-    )
+    low, high = proportion_confint(count / design_effect, total / design_effect, method="wilson")
+    return Estimate(float(count / total)).between(low if count else 0, high if count < total else 1)
+
+
+def proportion(counted: Flags, patient: Ints, reason: str) -> Estimate:
+    """The share of films that are `counted`. Where a patient has several films, the interval widens to allow for it."""
+    films = np.bincount(patient)
+    if films.max(initial=0) <= 1:
+        return wilson(int(counted.sum()), len(counted), reason)
+    residuals = counted - counted.mean()
+    worst = films @ films / len(counted)  # each patient's films agree
+    measured = np.sum(np.bincount(patient, residuals) ** 2) / (residuals @ residuals) if residuals.any() else worst
+    effect = max(float(measured), 1) if np.count_nonzero(films) >= FEWEST_PATIENTS else worst
+    return wilson(int(counted.sum()), len(counted), reason, effect)
+
+
+def number_patients(patients: Iterable[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(patient, len(numbers)) for patient in patients], np.int64)
 
 
 class Bootstrap:
     """Resamples patients, each with all their films. Every statistic sees the same resamples, so they can be paired."""
 
-    def __init__(self, patients: Sequence[Hashable]) -> None:
-        numbers: dict[Hashable, int] = {}
-        self._patient = np.array([numbers.setdefault(patient, len(numbers)) for patient in patients], np.int64)
+    def __init__(self, patient: Ints) -> None:
+        numbers, self._patient = np.unique(patient, return_inverse=True)
         self.patients = len(numbers)
-        self.resamples = 1000 if len(patients) <= 5000 else 200
-
-    @property
-    def clustered(self) -> bool:
-        """Whether some patient has several films, so that films are not independent."""
-        return self.patients < len(self._patient)
+        self.resamples = 1000 if len(patient) <= 5000 else 200
 
     def replicates(self, statistic: Statistic) -> Floats:
         return np.concatenate([statistic(weights) for weights in self._weights()])
@@ -61,6 +72,9 @@ class Bootstrap:
             else estimate.without_interval("the resamples do not vary")
         )
 
+    def mean(self, values: Floats) -> Estimate:
+        return self.estimate(lambda weights: ratio(weights @ values, weights.sum(axis=1)), "there are no films")
+
     def _weights(self) -> Iterator[Floats]:
         random = np.random.default_rng(SEED)
         batch = max(WEIGHTS_PER_BATCH // len(self._patient), 1)
@@ -76,5 +90,4 @@ class Bootstrap:
 def bootstrap_mean(values: ArrayLike, patients: Sequence[Hashable] | None = None) -> Estimate:
     """The mean of a value per film, such as Dice. Without `patients`, each film is its own patient."""
     each = np.asarray(values, np.float64)
-    bootstrap = Bootstrap(range(len(each)) if patients is None else patients)
-    return bootstrap.estimate(lambda weights: ratio(weights @ each, weights.sum(axis=1)), "there are no films")
+    return Bootstrap(number_patients(range(len(each)) if patients is None else patients)).mean(each)

@@ -1,6 +1,6 @@
 """How well a model's boxes find the lesions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tblesion.labels.cases import Case, Status
 from tblesion.labels.readings import Reading
-from tblesion.metrics.arrays import Floats, Ints, count_above, ratio, sum_above
+from tblesion.metrics.arrays import Floats, Ints, count_above, mean_of_defined, ratio, sum_above
 from tblesion.metrics.estimate import Estimate
 from tblesion.metrics.matching import ANY_SIZE, DISREGARDED, FALSE, LOWEST_IOU, BoxTable, Matches
 from tblesion.metrics.precision import Ranking, mean_average_precision
@@ -25,7 +25,7 @@ SIZES = {
     "large": ((96 / 512) ** 2, np.inf),
 }
 
-PAPER_THRESHOLD = 0.6
+NO_BOXES = "the model draws no boxes"
 
 
 class Lesions:
@@ -42,16 +42,16 @@ class Lesions:
         self.normal = np.array([case.status is Status.NORMAL for case in cases], bool) & self.scored
         self.counts = np.bincount(self.boxes.true_label[~self.boxes.ignored], minlength=len(self.classes))
         self.total = int(self.counts.sum())
-        self._model_classes = len(classes)
+        self.model_classes = len(classes)
         self._matches: dict[tuple[bool, tuple[float, float]], Matches] = {}
 
     def why_undefined(self, by_class: bool) -> str:
         """Why there are no figures of this kind, or nothing if there are."""
         if not self.total:
             return "the films have no true boxes"
-        if not self._model_classes:
-            return "the model draws no boxes"
-        if by_class and not self.counts[: self._model_classes].any():
+        if not self.model_classes:
+            return NO_BOXES
+        if by_class and not self.counts[: self.model_classes].any():
             return "the model has none of the classes of the true boxes"
         return ""
 
@@ -95,10 +95,9 @@ class Lesions:
 
     def sweep(self, thresholds: ArrayLike) -> dict[str, NDArray]:
         """The figures of the boxes that score above each threshold, at IoU 0.3. NaN stands for not defined."""
-        boxes = self.boxes
         found = count_above(self.found_at, thresholds)
-        false = count_above(boxes.score[self.false], thresholds)
-        return {
+        false = count_above(self.boxes.score[self.false], thresholds)
+        figures = {
             "lesions_found": found,
             "lesions_found_with_class": count_above(self._found_at(self.matches(True).lesion[AT_30]), thresholds),
             "false_boxes": false,
@@ -108,24 +107,57 @@ class Lesions:
             "false_boxes_per_normal": self.false_boxes_per_normal(thresholds),
             "mean_film_recall": self.mean_film_recall(thresholds),
         }
+        return figures if self.model_classes else {name: np.full(len(found), np.nan) for name in figures}
+
+    def froc(self) -> tuple[Floats, Floats]:
+        """False boxes per film and lesion sensitivity, as the threshold falls past each lesion that is found."""
+        hits = np.unique(self.found_at[np.isfinite(self.found_at)])[::-1]
+        sweep = self.sweep(np.r_[np.inf, np.nextafter(hits, -np.inf), -np.inf])
+        return sweep["false_boxes_per_film"], sweep["lesion_sensitivity"]
 
     def false_boxes_per_normal(self, thresholds: ArrayLike) -> Floats:
-        on_normals = self.boxes.score[self.false & self.normal[self.boxes.film]]
-        return ratio(count_above(on_normals, thresholds), self.normal.sum())
+        return ratio(count_above(self.boxes.score[self._false_on_normal], thresholds), self.normal.sum())
 
     def mean_film_recall(self, thresholds: ArrayLike) -> Floats:
         """Xie et al.'s "mAP": the share of a film's boxes of a class that were found, averaged by film, then class."""
         if self.why_undefined(by_class=True):
             return np.full(np.shape(thresholds), np.nan)
-        wanted = ~self.boxes.ignored
-        label = self.boxes.true_label[wanted]
-        groups, group, boxes_in_group = np.unique(
-            self.boxes.true_film[wanted] * len(self.classes) + label, return_inverse=True, return_counts=True
+        _, label, share, found_at = self._shares_of_films
+        films_of_class = np.bincount(label, share)
+        return sum_above(found_at, share / films_of_class[label] / np.count_nonzero(films_of_class), thresholds).round(
+            12
         )
-        films_of_class = np.bincount(groups % len(self.classes))
-        share = 1 / (boxes_in_group[group] * films_of_class[label] * np.count_nonzero(films_of_class))
-        found_at = self._found_at(self.matches(True).lesion[ABOVE_30])[wanted]
-        return sum_above(found_at, share, thresholds).round(12)
+
+    def statistics(self, threshold: float) -> dict[str, Callable[[Floats], Floats]]:
+        """The main figures of one row of the sweep, as functions of rows of film weights."""
+        boxes = self.boxes
+        film, label, share, found_at = self._shares_of_films
+        of_class = share[:, None] * (label[:, None] == np.flatnonzero(self.counts))
+        found = boxes.true_film[self.found_at > threshold]
+        false = np.bincount(boxes.film[self._false_on_normal & (boxes.score > threshold)], minlength=len(self.normal))
+
+        def mean_film_recall(weights: Floats) -> Floats:
+            return mean_of_defined(
+                ratio((weights[:, film] * (found_at > threshold)) @ of_class, weights[:, film] @ of_class)
+            )
+
+        return {
+            "mean_film_recall": mean_film_recall,
+            "lesion_sensitivity": lambda weights: ratio(weights[:, found].sum(axis=1), weights[:, film].sum(axis=1)),
+            "false_boxes_per_normal": lambda weights: ratio(weights @ false, weights @ self.normal),
+        }
+
+    @cached_property
+    def _false_on_normal(self) -> NDArray[np.bool_]:
+        return self.false & self.normal[self.boxes.film]
+
+    @cached_property
+    def _shares_of_films(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """For each lesion: its film, its class, its share of that class's boxes there, and the score that finds it."""
+        wanted = ~self.boxes.ignored
+        film, label = self.boxes.true_film[wanted], self.boxes.true_label[wanted]
+        _, group, sizes = np.unique(film * len(self.classes) + label, return_inverse=True, return_counts=True)
+        return film, label, 1 / sizes[group], self._found_at(self.matches(True).lesion[ABOVE_30])[wanted]
 
     def confusion(self, threshold: float) -> Ints:
         """True class by detected class. A last column holds the missed lesions, and a last row the false boxes."""

@@ -39,7 +39,8 @@ class BoxTable:
 
     def __init__(self, cases: Sequence[Case], detections: Sequence[Detections], classes: Sequence[str]) -> None:
         boxes = [box for case in cases for box in case.boxes]
-        self.classes = tuple(dict.fromkeys([*classes, *(box.name for box in boxes if box.crowd or not box.ignored)]))
+        named = dict.fromkeys(box.name for box in boxes if box.crowd or not box.ignored)
+        self.classes = (*classes, *(name for name in named if name not in classes))
         labels = {name: label for label, name in enumerate(self.classes)}
         film_areas = np.array([max(case.width * case.height, 1) for case in cases], np.float64)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tblesion.metrics.arrays import Flags, Floats, Ints, ratio
+from tblesion.metrics.arrays import Flags, Floats, Ints, mean_of_defined, ratio
 
 RECALLS = np.linspace(0, 1, 101)
 
@@ -38,4 +38,4 @@ class Ranking:
 def mean_average_precision(rankings: Sequence[Ranking], weights: Floats) -> Floats:
     """The mean over the rankings that have lesions, for each row of film weights."""
     each = np.array([ranking.average_precision(weights) for ranking in rankings]).reshape(len(rankings), len(weights))
-    return ratio(np.nansum(each, axis=0), np.isfinite(each).sum(axis=0))
+    return mean_of_defined(each.T)

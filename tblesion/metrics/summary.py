@@ -9,7 +9,7 @@ from tblesion.labels.cases import Case, Status
 from tblesion.labels.readings import Reading
 from tblesion.metrics.arrays import Flags, Floats, ratio
 from tblesion.metrics.estimate import Estimate
-from tblesion.metrics.lesions import IOU_ROWS, PAPER_THRESHOLD, Lesions
+from tblesion.metrics.lesions import IOU_ROWS, NO_BOXES, Lesions
 from tblesion.metrics.roc import auc
 
 
@@ -17,7 +17,11 @@ def pair_up(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[list[Ca
     """The labelled films and the reading of each. A film without a reading was not scored."""
     by_film = {reading.film: reading for reading in readings}
     labelled = [case for case in cases if case.status is not Status.UNLABELLED]
-    return labelled, [by_film.get(case.film) or Reading(case.film, None, reason="has no score") for case in labelled]
+    return labelled, [by_film.get(case.film) or unread(case) for case in labelled]
+
+
+def unread(case: Case) -> Reading:
+    return Reading(case.film, None, reason="is not among the screened films")
 
 
 def film_arrays(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[Floats, Flags]:
@@ -26,17 +30,21 @@ def film_arrays(cases: Sequence[Case], readings: Sequence[Reading]) -> tuple[Flo
     return scores, np.array([case.status.is_tb for case in cases], bool)
 
 
+def box_threshold(threshold: float | None) -> float:
+    """The score above which boxes are counted: the film threshold, or without one that of Xie et al."""
+    return 0.6 if threshold is None else threshold
+
+
 def lesion_summary(lesions: Lesions, threshold: float | None) -> dict[str, Estimate]:
-    """Without a threshold, boxes are counted above that of Xie et al., 0.6."""
-    threshold = PAPER_THRESHOLD if threshold is None else threshold
     figures = {name: lesions.average_precision(name) for name in IOU_ROWS}
     figures |= {f"{name}_class_blind": lesions.average_precision(name, by_class=False) for name in IOU_ROWS}
-    return figures | {
-        "mean_film_recall": Estimate.of(lesions.mean_film_recall([threshold])[0], lesions.why_undefined(by_class=True)),
-        "false_boxes_per_normal": Estimate.of(
-            lesions.false_boxes_per_normal([threshold])[0], "no normal film has a score"
-        ),
+    reasons = {
+        "mean_film_recall": lesions.why_undefined(by_class=True),
+        "lesion_sensitivity": lesions.why_undefined(by_class=False),
+        "false_boxes_per_normal": "no normal film has a score" if lesions.model_classes else NO_BOXES,
     }
+    sweep = lesions.sweep([box_threshold(threshold)])
+    return figures | {name: Estimate.of(sweep[name][0], reason) for name, reason in reasons.items()}
 
 
 def summarise(

@@ -1,9 +1,11 @@
 """Choosing the score above which a film is called TB."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tblesion.metrics.arrays import Floats, count_above
+from tblesion.metrics.arrays import count_above
 
 RESAMPLES = 500
 
@@ -18,31 +20,31 @@ def choose_threshold(scores: ArrayLike, is_tb: ArrayLike) -> tuple[float | None,
     tb, negative = scores[is_tb], scores[~is_tb]
     if not len(tb) or not len(negative):
         return None, f"There is no threshold, as no validation film {'is without' if len(tb) else 'has'} TB."
-    cuts = between_scores(scores)
-    if not len(cuts):
+    distinct = np.unique(scores)
+    if len(distinct) == 1:
         return None, "There is no threshold, as every validation film has the same score."
 
     films = f"{len(scores)} validation films ({len(tb)} with TB)"
     if tb.min() > negative.max():
-        halfway = (tb.min() + negative.max()) / 2
-        return float(halfway), f"Chosen on {films}, halfway across the gap that parts TB from the other films."
+        return round_between(negative.max(), tb.min()), f"Chosen on {films}, in the gap between TB and the other films."
 
     random = np.random.default_rng(0)
-    tb, negative = np.sort(tb), np.sort(negative)
+    tb, negative, cuts = np.sort(tb), np.sort(negative), distinct[:-1]
     votes = np.zeros(len(cuts))
     for _ in range(RESAMPLES):
         found, false = (count_above(random.choice(each, len(each)), cuts) for each in (tb, negative))
         youden = found * len(negative) - false * len(tb)
         best = youden == youden.max()
         votes += best / best.sum()
-    median = cuts[np.searchsorted(votes.cumsum(), RESAMPLES / 2)]
-    return float(median), (
+    median = np.searchsorted(votes.cumsum(), RESAMPLES / 2)
+    return round_between(distinct[median], distinct[median + 1]), (
         f"Chosen on {films} for the highest sensitivity plus specificity (Youden's index), as the median over "
-        f"{RESAMPLES} bootstrap resamples, and placed halfway between two scores."
+        f"{RESAMPLES} bootstrap resamples, and placed between two scores."
     )
 
 
-def between_scores(scores: Floats) -> Floats:
-    """The midpoints of neighbouring scores, rising."""
-    distinct = np.unique(scores)
-    return (distinct[:-1] + distinct[1:]) / 2
+def round_between(low: float, high: float) -> float:
+    """A number that is short to write, near the middle of two scores."""
+    middle, gap = float(low + high) / 2, float(high - low)
+    rounded = round(middle, math.ceil(-math.log10(gap) + math.log10(4)))
+    return rounded if low <= rounded < high else float(low)

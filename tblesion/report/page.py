@@ -23,16 +23,23 @@ def data_uri(content: bytes, media_type: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    return NOT_DEFINED if share is None or math.isnan(share) else f"{share:.1%}"
+    return NOT_DEFINED if share is None or math.isnan(share) else f"{share:z.1%}"
 
 
 def decimal(number: float | None, places: int = 3) -> str:
-    return NOT_DEFINED if number is None or math.isnan(number) else f"{number:,.{places}f}"
+    return NOT_DEFINED if number is None or math.isnan(number) else f"{number:z,.{places}f}"
 
 
-def short(score: float) -> str:
-    """A score on any scale."""
-    return f"{score:.4g}" if abs(score) < 1000 else f"{score:.0f}"
+def exact(threshold: float) -> str:
+    return f"{threshold:.12g}"
+
+
+def whole(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.2f}"
 
 
 def p_value(p: float | None) -> str:
@@ -52,7 +59,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (percent, decimal, short, p_value, counted)}
-    environment.filters["whole"] = "{:,}".format
+    environment.filters |= {each.__name__: each for each in (percent, decimal, exact, whole, money, p_value, counted)}
     environment.globals["version"] = version("tblesion")
     return environment

@@ -14,7 +14,7 @@ from tblesion.errors import InputError
 from tblesion.files import write_csv, write_json
 from tblesion.labels.boxes import Detections
 from tblesion.labels.readings import Reading, Screening
-from tblesion.labels.tables import Row, read_rows
+from tblesion.labels.tables import Row, iter_rows, read_rows
 from tblesion.report.worklist import write_worklist
 
 RECORD = "screening.json"
@@ -109,7 +109,7 @@ def _with_boxes(screening: Screening, path: Path) -> Screening:
     labels = {name: label for label, name in enumerate(screening.classes)}
     numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
     faults = []
-    for row in read_rows(path, ("film", "class", *BOX_NUMBERS)):
+    for row in iter_rows(path, ("film", "class", *BOX_NUMBERS)):
         try:
             numbers[row["film"]].extend([*_box_numbers(row), labels.setdefault(row["class"], len(labels))])
         except InputError as error:

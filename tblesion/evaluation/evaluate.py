@@ -1,0 +1,159 @@
+"""The report on one model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tblesion.evaluation import methods as wording
+from tblesion.evaluation.cohort import Cohort, select
+from tblesion.evaluation.differences import differences
+from tblesion.evaluation.film_results import film_details, film_notes
+from tblesion.evaluation.galleries import galleries
+from tblesion.evaluation.inputs import of_one_split, read_detections, read_truth
+from tblesion.evaluation.judged import Judged
+from tblesion.evaluation.lesion_results import lesion_details
+from tblesion.evaluation.results import OUTPUTS, write_metrics
+from tblesion.evaluation.sweep import Sweep
+from tblesion.files import StrPath, claim
+from tblesion.labels.cases import DataSet
+from tblesion.labels.readings import Screening
+from tblesion.metrics.roc import why_no_auc
+from tblesion.report import curves
+from tblesion.report.page import write_page
+from tblesion.report.plots import Plot, save_plots
+
+FROM_VALIDATION = (
+    "The study has no test films, so these figures are from the validation films. The model and its threshold were "
+    "chosen on them, so expect less on new films."
+)
+
+
+def evaluate(
+    truth: StrPath,
+    detections: StrPath,
+    *,
+    out: StrPath,
+    films: StrPath | None = None,
+    threshold: float | None = None,
+    split: str | None = None,
+    where: Sequence[str] = (),
+    by: Sequence[str] = (),
+    refer: Sequence[str] = (),
+    keep_seen: bool = False,
+) -> dict[str, Any]:
+    """Judge detections against the truth. Write metrics.json, sweep.csv, report.html and plots, and return the metrics.
+
+    `truth` is a COCO file or a table of films. `detections` is a folder from `screen`, any tool's COCO results, or a
+    table of scores. `where` holds filters such as "age>=15", and `by` more columns for subgroups. `refer` names the
+    classes that count towards a film's score. Films that the model was trained on are left out, unless `keep_seen`.
+    """
+    truth, detections, out = Path(truth), Path(detections), Path(out)
+    labels = read_truth(truth)
+    screening = read_detections(detections, truth, refer, threshold)
+    of_split, notes = of_one_split(labels, [screening], split)
+    cohort = select(labels, [screening], [*of_split, *where], keep_seen)
+    methods = {"Inputs": f"The labels are from {truth.name}, and the scores from {detections.resolve().name}."}
+    if refer:
+        methods["Referral"] = f"A film's score is its highest among boxes of these classes: {', '.join(refer)}."
+    claim(out, "evaluate", [*OUTPUTS, "sweep.csv"])
+    folder = Path(films) if films else labels.folder
+    return _write(
+        cohort, out, folder, methods=methods, notes=[*notes, *labels.notes], extra={}, films_are=split or "", by=by
+    )
+
+
+def write_evaluation(
+    truth: DataSet,
+    screening: Screening,
+    out: Path,
+    *,
+    before_mining: Screening | None = None,
+    methods: Mapping[str, str] = {},
+    notes: Sequence[str] = (),
+    extra: Mapping[str, object] = {},
+    films_are: str = "test",
+) -> dict[str, Any]:
+    """A study's report. `methods` are titled paragraphs, and `extra` goes into metrics.json.
+
+    With `films_are="validation"` the report says that the study had no test films, and keeps the seen films in.
+    """
+    validation = films_are == "validation"
+    cohort = select(truth, [screening, *([before_mining] if before_mining else [])], keep_seen=validation)
+    notes = list(dict.fromkeys([*([FROM_VALIDATION] if validation else []), *notes, *truth.notes]))
+    return _write(cohort, out, truth.folder, methods=methods, notes=notes, extra=extra, films_are=films_are, by=())
+
+
+def _write(
+    cohort: Cohort,
+    out: Path,
+    folder: Path | None,
+    *,
+    methods: Mapping[str, str],
+    notes: Sequence[str],
+    extra: Mapping[str, object],
+    films_are: str,
+    by: Sequence[str],
+) -> dict[str, Any]:
+    model, *earlier = cohort.models
+    details = film_details(model, by) | lesion_details(model)
+    figures = model.film_figures() | model.lesion_figures()
+    for before in earlier:
+        details["before_mining"] = {
+            "threshold": before.threshold,
+            "figures": before.film_figures() | before.lesion_figures(),
+            "change": differences(model, before),
+        }
+    details |= {
+        "films_are": films_are or None,
+        "left_out": cohort.left_out,
+        "notes": [*notes, *cohort.notes, *film_notes(model)],
+        "methods": {
+            **methods,
+            "Films judged": wording.of_films(model),
+            "Film rule": wording.of_threshold(model),
+            **({"Lesion figures": wording.LESIONS} if model.has_boxes else {}),
+            "Statistics": wording.of_statistics(model),
+            "Software for this report": wording.of_software(),
+        },
+    }
+
+    named = dict(zip(["After mining", "Before mining"] if earlier else ["Model"], cohort.models, strict=False))
+    sweeps = [Sweep.of(each, lesions=each is model and bool(model.screening.classes)) for each in cohort.models]
+    plots = _plots(named, sweeps, details)
+    pictures = galleries(model, folder)
+
+    sweeps[0].write(out / "sweep.csv")
+    save_plots(out, [plot for group in plots.values() for plot in group])
+    metrics = write_metrics(out, figures, {**details, **extra})
+    write_page(
+        out / "report.html",
+        "evaluation.html",
+        figures=figures,
+        details=details,
+        sweep=sweeps[0],
+        plots=plots,
+        galleries=pictures,
+        has_boxes=model.has_boxes,
+    )
+    return metrics
+
+
+def _plots(named: Mapping[str, Judged], sweeps: Sequence[Sweep], details: Mapping[str, Any]) -> dict[str, list[Plot]]:
+    model = next(iter(named.values()))
+    plots: dict[str, list[Plot]] = {"roc": [], "threshold": [], "scores": [], "lesions": []}
+    if not why_no_auc(model.films.is_tb):
+        plots["roc"] = [curves.roc({name: each.films for name, each in named.items()})]
+    if len(model.films):
+        columns = {name: sweep.columns for name, sweep in zip(named, sweeps, strict=True)}
+        plots["threshold"] = curves.against_threshold(columns, model.threshold)
+        plots["scores"] = [
+            curves.score_spread(model.films),
+            curves.reliability(details["reliability"], model.films.on_unit_scale),
+        ]
+    if model.has_boxes:
+        plots["lesions"] = [
+            curves.precision_recall(model.lesions, "ap30", 0.3),
+            curves.precision_recall(model.lesions, "ap50", 0.5),
+            curves.froc({name: each.lesions for name, each in named.items()}),
+        ]
+    return plots

@@ -1,0 +1,60 @@
+"""The films that a reader of a report should look at."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tblesion.evaluation.judged import Judged
+from tblesion.labels.cases import Status
+from tblesion.progress import in_threads
+from tblesion.report.page import decimal
+from tblesion.report.thumbnails import Thumbnail, boxes_to_show, thumbnail
+
+PER_GALLERY = 8
+STATUS_WORDS = {
+    Status.TB: "TB",
+    Status.TB_UNLOCALISED: "TB, no box",
+    Status.NORMAL: "Normal",
+    Status.NOT_TB: "Abnormal, not TB",
+}
+
+
+class Shown(NamedTuple):
+    thumbnail: Thumbnail
+    film: str
+    caption: str
+
+
+def galleries(model: Judged, labelled_in: Path | None) -> dict[str, list[Shown]]:
+    """Misses, false alarms and finds, by title. Nothing if the films are not at hand."""
+    screening, films = model.screening, model.all_films
+    rising = np.flatnonzero(model.scored)[np.argsort(model.films.scores, kind="stable")]
+    tb, others = rising[films.is_tb[rising]], rising[~films.is_tb[rising]][::-1]
+    if model.threshold is None:
+        chosen = {"TB films with the lowest scores": tb[:PER_GALLERY], "Other films with the highest scores": others}
+        found = tb[PER_GALLERY:]
+    else:
+        above = films.scores > model.threshold
+        chosen = {
+            "Missed: TB films with the lowest scores": tb[~above[tb]],
+            "False alarms with the highest scores": others[above[others]],
+        }
+        found = tb[above[tb]]
+    spread = np.linspace(len(found) - 1, 0, min(len(found), PER_GALLERY)).round().astype(int)
+    chosen[
+        "TB films from high scores to low" if model.threshold is None else "Found: TB films from high scores to low"
+    ] = found[spread]
+
+    def show(position: int) -> Shown:
+        case, reading = model.cases[position], screening.readings[position]
+        paths = [
+            folder / film for folder, film in ((labelled_in, case.film), (screening.folder, reading.film)) if folder
+        ]
+        path = next((path for path in paths if path.is_file()), None)
+        detected = boxes_to_show(reading.detections, screening.classes, model.threshold)
+        picture = thumbnail(path, case.boxes, detected) if path else Thumbnail(reason="The film was not found.")
+        return Shown(picture, case.film, f"{STATUS_WORDS[case.status]}. Score {decimal(reading.score)}")
+
+    shown = {title: list(in_threads(show, positions[:PER_GALLERY].tolist())) for title, positions in chosen.items()}
+    return shown if any(each.thumbnail.picture for gallery in shown.values() for each in gallery) else {}

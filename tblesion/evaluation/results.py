@@ -1,0 +1,43 @@
+"""metrics.json."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tblesion.files import write_json
+from tblesion.metrics.estimate import Estimate
+
+OUTPUTS = ("metrics.json", "report.html", "plots")
+
+
+def write_metrics(out: Path, figures: Mapping[str, Estimate], details: Mapping[str, object]) -> dict[str, Any]:
+    """The main figures are plain numbers at the top level, with `intervals` and `not_defined` beside them."""
+    metrics = plain(
+        {
+            **{name: figure.value for name, figure in figures.items()},
+            "intervals": {name: [each.low, each.high] for name, each in figures.items() if each.low is not None},
+            "not_defined": {name: each.reason for name, each in figures.items() if each.value is None},
+            **details,
+        }
+    )
+    write_json(out / "metrics.json", metrics)
+    return metrics
+
+
+def plain(thing: Any) -> Any:
+    """As JSON holds it. NaN becomes None."""
+    if isinstance(thing, np.ndarray | np.generic):
+        thing = thing.tolist()
+    if is_dataclass(thing):
+        thing = {field.name: getattr(thing, field.name) for field in fields(thing)}
+    if hasattr(thing, "_asdict"):
+        thing = thing._asdict()
+    if isinstance(thing, Mapping):
+        return {key: plain(value) for key, value in thing.items()}
+    if isinstance(thing, list | tuple):
+        return [plain(each) for each in thing]
+    return None if isinstance(thing, float) and not math.isfinite(thing) else thing

@@ -1,0 +1,74 @@
+"""The threshold sweep: its file, and the rows of it that a page shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from tblesion.evaluation.judged import Judged
+from tblesion.evaluation.results import plain
+from tblesion.files import write_csv
+from tblesion.metrics.arrays import Floats
+from tblesion.report.plots import AXES, UNIT, thinned
+
+MOST_BOX_SCORES = 100_000
+MOST_SLIDER_STOPS = 1000
+ROWS_PER_BATCH = 10_000
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`columns` start with the thresholds, rising. `steps` are the round ones, and `marked` any chosen one."""
+
+    columns: dict[str, NDArray]
+    steps: Floats
+    marked: Sequence[float]
+    film_scores: Floats
+
+    @classmethod
+    def of(cls, model: Judged, *, lesions: bool) -> Self:
+        """At round steps and at every distinct score. Of very many boxes, only those that found a lesion count."""
+        films = model.films
+        steps = np.arange(11) / 10
+        if not films.on_unit_scale:
+            steps = np.array(MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(films.scores.min(), films.scores.max()))
+            steps = np.array([float(f"{step:.12g}") for step in steps])
+        marked = [] if model.threshold is None else [model.threshold]
+        box_scores = np.unique(model.lesions.boxes.score) if lesions else np.zeros(0)
+        if len(box_scores) > MOST_BOX_SCORES:
+            box_scores = model.lesions.found_at[np.isfinite(model.lesions.found_at)]
+        thresholds = np.unique(np.concatenate([steps, marked, films.scores, box_scores]))
+        columns = {
+            "threshold": thresholds,
+            **films.sweep(thresholds),
+            **(model.lesions.sweep(thresholds) if lesions else {}),
+        }
+        return cls(columns, steps, marked, np.unique(films.scores))
+
+    def write(self, path: Path) -> None:
+        write_csv(path, list(self.columns), self._lines())
+
+    def rows_at(self, thresholds: Sequence[float] | Floats) -> list[dict[str, Any]]:
+        positions = np.searchsorted(self.columns["threshold"], thresholds)
+        return [plain({name: column[position] for name, column in self.columns.items()}) for position in positions]
+
+    def table(self) -> list[dict[str, Any]]:
+        return self.rows_at(np.union1d(self.steps, self.marked))
+
+    def slider(self) -> dict[str, Any]:
+        """What slider.js needs. It stops at the round steps and the films' scores, or an even choice of very many."""
+        scores = self.film_scores[thinned(len(self.film_scores), MOST_SLIDER_STOPS)]
+        stops = np.unique(np.concatenate([self.steps, self.marked, scores]))
+        start = np.searchsorted(stops, self.marked[0] if self.marked else self.steps[len(self.steps) // 2])
+        rows = [list(row.values()) for row in self.rows_at(stops)]
+        return {"columns": list(self.columns), "rows": rows, "start": int(start), "axes": AXES, "limits": UNIT}
+
+    def _lines(self) -> Iterator[Sequence[object]]:
+        for start in range(0, len(self.columns["threshold"]), ROWS_PER_BATCH):
+            thresholds, *figures = (column[start : start + ROWS_PER_BATCH] for column in self.columns.values())
+            cells = [np.where(np.isnan(each), None, each.round(8)).tolist() for each in figures]  # type: ignore[call-overload]
+            yield from zip(thresholds.tolist(), *cells, strict=True)
