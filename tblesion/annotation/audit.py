@@ -17,6 +17,7 @@ from tblesion.progress import log, track
 from tblesion.report.audit import write_audit_page
 
 FINDINGS, REPORT = "findings.csv", "report.html"
+MASK_SIDE = 256  # enough for a box around the lungs, and far quicker to clean than a full-size mask
 
 
 def audit(
@@ -79,7 +80,9 @@ def _lungs_and_crops(
     lungs, crops = {}, {}
     before = len(findings)
     try:
-        for film, mask in read_masks(masks, track(sizes, "Reading masks", len(sizes))):
+        for film, full_mask in read_masks(masks, track(sizes, "Reading masks", len(sizes))):
+            step = max(1, min(full_mask.shape) // MASK_SIDE)
+            mask = full_mask[::step, ::step]
             crop = crop_around(mask, *sizes[film])
             if crop.whole_film:
                 findings.append(Finding(film, "implausible_mask", f"{crop.flag}."))

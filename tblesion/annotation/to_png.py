@@ -88,16 +88,17 @@ def _convert(path: Path, png: Path) -> _Converted:
             Image.fromarray(pixels).save(partial, compress_level=3)
     elif not np.array_equal(read_film(png).pixels, pixels):
         raise InputError(f"{png}: holds another picture than {path}, and was kept. Move it, or choose another --out.")
-    return _Converted(png.name, patient, hashlib.sha256(pixels).hexdigest())
+    return _Converted(png.name, patient, hashlib.sha256(pixels.data).hexdigest())
 
 
-def _new_rows(done: list[_Converted], rows: Iterable[Mapping[str, str]]) -> list[dict[str, object]]:
+def _new_rows(done: list[_Converted], rows: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:
     """A pseudonym comes from the pixels of the patient's first film, so no header can be guessed from it."""
     listed = {row["film"]: row.get("patient", "") for row in rows}
     pseudonyms = {each.patient.identity: listed[each.name] for each in done if listed.get(each.name)}
-    new_rows: list[dict[str, object]] = []
+    new_rows = []
     for name, patient, digest in done:
         if name not in listed:
             pseudonym = pseudonyms.setdefault(patient.identity, f"P-{digest[:12]}") if patient.identity else ""
-            new_rows.append({"film": name, "patient": pseudonym, "sex": patient.sex, "age": patient.age})
+            age = "" if patient.age is None else str(patient.age)
+            new_rows.append({"film": name, "patient": pseudonym, "sex": patient.sex, "age": age})
     return new_rows

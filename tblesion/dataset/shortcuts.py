@@ -1,6 +1,6 @@
 """Shortcuts: how well something that is no sign of TB predicts the label on its own.
 
-Each cue is scored by cross-validation, with a patient's films in one fold, and judged by its AUC.
+Each cue is scored by cross-validation, with a patient's films in one fold, and judged by its mean AUC.
 """
 
 import math
@@ -52,17 +52,13 @@ def measure_cues(cases: Sequence[Case], borders: Sequence[Grey]) -> list[Cue]:
     cases = [cases[at] for at in labelled]
     is_tb = np.array([case.status.is_tb for case in cases], bool)
     tb, negative = int(is_tb.sum()), int((~is_tb).sum())
-    if min(tb, negative) < MIN_FILMS:
+    folds = [held for held in _folds(cases) if 0 < is_tb[held].sum() < held.sum()]
+    if min(tb, negative) < MIN_FILMS or len(folds) < 2:
         return []
-    folds = _folds(cases)
     beyond_chance = 0.5 + MIN_Z * math.sqrt((tb + negative + 1) / (12 * tb * negative))
 
     def measure(name: str, predict: Predictor) -> Cue:
-        scores = np.zeros(len(cases))
-        for fold in np.unique(folds):
-            if (training := folds != fold).any():
-                scores[~training] = predict(is_tb, training)
-        area = auc(scores, is_tb).value or 0.0
+        area = float(np.mean([auc(predict(is_tb, ~held), is_tb[held]).value or 0.0 for held in folds]))
         if area < max(CONFOUNDER_AUC, beyond_chance):
             return Cue(name, area)
         return Cue(name, area, "shortcut" if area >= SHORTCUT_AUC else "confounder")
@@ -114,18 +110,19 @@ def _bands(numbers: Sequence[float]) -> list[str]:
         return [""] * len(numbers)
     count = min(BANDS, max(2, len(known) // 20))
     edges = np.unique(np.quantile(known, np.arange(1, count) / count, method="lower"))
-    common = edges[np.searchsorted(np.sort(known), edges, "right") - np.searchsorted(np.sort(known), edges) > 2]
+    values, counts = np.unique(known, return_counts=True)
+    common = np.intersect1d(edges, values[counts > len(known) / count])
     bands = np.searchsorted(edges, numbers) + np.searchsorted(common, numbers, "right")
     return ["" if math.isnan(number) else str(band) for number, band in zip(numbers, bands, strict=True)]
 
 
-def _folds(cases: Sequence[Case]) -> NDArray[np.int64]:
-    """Patients are lined up by label, then by lot, and dealt out."""
+def _folds(cases: Sequence[Case]) -> Flags:
+    """Which films each fold holds. Patients are lined up by label, then by lot, and dealt out."""
     patients = [case.patient or case.film for case in cases]
     is_tb = {patient: case.status.is_tb for patient, case in zip(patients, cases, strict=True)}
     line = sorted(is_tb, key=lambda patient: (is_tb[patient], zlib.crc32(ascii(patient).encode())))
     fold = {patient: place % FOLDS for place, patient in enumerate(line)}
-    return np.array([fold[patient] for patient in patients])
+    return np.equal.outer(range(FOLDS), [fold[patient] for patient in patients])
 
 
 def _by_group(groups: NDArray[np.intp], is_tb: Flags, training: Flags) -> Floats:
