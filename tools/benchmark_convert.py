@@ -60,9 +60,8 @@ def main(
     globox: Annotated[Path | None, typer.Option(help="The globox command, from an environment of its own.")] = None,
     repeats: Annotated[int, typer.Option(help="The quickest of so many runs counts.")] = 3,
 ) -> None:
-    commands = {
-        "tblesion": [sys.executable, *["-m", "tblesion", "convert", "labels", "--films", "films", "--out", "ours.json"]]
-    }
+    words = "-m tblesion convert labels --films films --out ours.json"
+    commands = {"tblesion": [sys.executable, *words.split()]}
     if globox:
         words = "--quiet convert labels theirs.json --format pascalvoc --save_fmt coco --coco_auto_ids"
         commands["globox"] = [str(globox.absolute()), *words.split()]
@@ -75,9 +74,8 @@ def main(
         for tool, spent in zip(commands, best, strict=True):
             print(f"  {tool}: {spent}")
         for theirs in others:
-            print(
-                f"  globox / tblesion: {theirs.seconds / ours.seconds:.2f} ({theirs.cpu_seconds / ours.cpu_seconds:.2f} by CPU)"
-            )
+            by_cpu = theirs.cpu_seconds / ours.cpu_seconds
+            print(f"  globox / tblesion: {theirs.seconds / ours.seconds:.2f} ({by_cpu:.2f} by CPU time)")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class FilmNames:
             return self._by_stem[name]
         if name in self._films:
             return [name]
-        return self._by_ending(name) or (self._by_ending(name.replace(FOLDER_MARK, "/")) if FOLDER_MARK in name else [])
+        return self._by_ending(name) or (self.find(name.replace(FOLDER_MARK, "/")) if FOLDER_MARK in name else [])
 
     def is_only(self, stem: str, film: str) -> bool:
         """Whether `stem` finds this film, and no other film would share a file of that name."""

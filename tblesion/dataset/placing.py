@@ -81,16 +81,15 @@ def choose_drawing(
     for other in others:
         if other.awaits:
             continue
-        other_format = _format(other) != _format(chosen)
         if not _same_boxes(boxes, place_boxes(film, size, other, rescale, [])):
-            stops = not other_format or not chosen.boxes
+            stops = not (chosen.boxes and _side_by_side(chosen, other))
             outcome = (
                 "Remove one, or merge two readers with `tblesion compare-readers`." if stops else "The first was used."
             )
             found.append(
                 Finding(film, "files_disagree", f"{chosen.source} and {other.source} differ. {outcome}", stops)
             )
-        elif _format(other) == ".json" and other_format and all(box.ignored for box in boxes):
+        elif (_format(chosen), _format(other)) == (".xml", ".json") and all(box.ignored for box in boxes):
             boxes = [box._replace(ignored=False) for box in boxes]  # labelImg marks all it loads from CreateML
     return chosen, boxes
 
@@ -102,7 +101,12 @@ def _in_order(drawings: list[Drawing]) -> list[Drawing]:
 
     first, *others = sorted(drawings, key=rank)
     # An empty file in another folder was only looked at. Beside the first, it may mean that its boxes were deleted.
-    return [first, *(other for other in others if other.boxes or other.verified or _format(other) != _format(first))]
+    return [first, *(other for other in others if other.boxes or other.verified or _side_by_side(first, other))]
+
+
+def _side_by_side(one: Drawing, other: Drawing) -> bool:
+    """Whether they are one labelImg user's files, in two formats."""
+    return one.source != other.source and one.source.rpartition(".")[0] == other.source.rpartition(".")[0]
 
 
 def _format(drawing: Drawing) -> str:

@@ -65,11 +65,10 @@ def label_in_path(film: str, labels_from: LabelsFrom) -> Status:
     """From NLM's endings _0 and _1, or from the innermost folder whose name is a label."""
     if labels_from == "names":
         return {"_0": Status.NORMAL, "_1": Status.TB}.get(film_stem(film)[-2:], Status.UNLABELLED)
-    folders = film.split("/")[:-1]
-    # A folder named 1 may be a patient or a visit, so it counts only at the top, and only if no word does.
-    for folder in [*(name for name in reversed(folders) if not name.isdigit()), *folders[:1]]:
-        with suppress(ValueError):
-            return parse_label(folder)
+    for folder in reversed(film.split("/")[:-1]):
+        if not folder.isdigit():  # a folder named 1 may be a patient or a visit
+            with suppress(ValueError):
+                return parse_label(folder)
     return Status.UNLABELLED
 
 
