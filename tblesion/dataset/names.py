@@ -1,7 +1,7 @@
 """Which film a label file, a table's row or an `exclude` entry means."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -29,7 +29,7 @@ class FilmNames:
 
     def is_only(self, stem: str, film: str) -> bool:
         """Whether `stem` finds this film, and no other film would share a file of that name."""
-        return len(self._endings.get((stem.casefold(),), ())) <= 1 and self.find(stem) == [film]
+        return self._namesakes[tuple(_parts(film))] == 1 and self.find(stem) == [film]
 
     def _by_ending(self, name: str) -> list[str]:
         parts = _parts(name)
@@ -52,6 +52,10 @@ class FilmNames:
             for start in range(len(parts)):
                 endings[tuple(parts[start:])].append(film)
         return endings
+
+    @cached_property
+    def _namesakes(self) -> Counter[tuple[str, ...]]:
+        return Counter(tuple(_parts(film)) for film in self._films)
 
     @cached_property
     def _folders(self) -> set[str]:
