@@ -5,9 +5,11 @@ inversion if the film is MONOCHROME1 or its presentation shape is INVERSE, or bo
 """
 
 import warnings
+import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
@@ -18,10 +20,11 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, apply
 from tblesion.films.dicom_codecs import decode
 from tblesion.films.dicom_header import check_chest_film
 from tblesion.films.grey import Values, luma, to_grey
-from tblesion.films.limits import CUT_SHORT, Refusal, check_size
+from tblesion.films.limits import CUT_SHORT, MAX_FILE_BYTES, Refusal, check_size
 
 warnings.filterwarnings("ignore", module="pydicom")  # its warnings quote header values, such as names
 
+_META_STARTS = 144  # after the preamble, DICM, and the element that gives the length of the file meta
 _SYNTAX_OF_ENCODING = {  # by (implicit VR, little endian), for old files that name none
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
@@ -30,7 +33,7 @@ _SYNTAX_OF_ENCODING = {  # by (implicit VR, little endian), for old files that n
 
 
 def read_header(path: Path) -> pydicom.Dataset:
-    return pydicom.dcmread(path, force=True, stop_before_pixels=True)
+    return _read(path, stop_before_pixels=True)
 
 
 def dicom_size(path: Path) -> tuple[int, int]:
@@ -39,7 +42,7 @@ def dicom_size(path: Path) -> tuple[int, int]:
 
 def read_dicom(path: Path, shrink_to: int | None) -> tuple[Image.Image, tuple[int, int]]:
     """The grey image, which the decoder may have shrunk, and the full size."""
-    dataset = pydicom.dcmread(path, force=True)
+    dataset = _read(path)
     size = _checked_size(dataset)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little_endian = dataset.original_encoding
@@ -53,6 +56,25 @@ def read_dicom(path: Path, shrink_to: int | None) -> tuple[Image.Image, tuple[in
     if values.dtype.itemsize > 2:
         return to_grey(_brightness(dataset, values)), size
     return to_grey(values, partial(_brightness, dataset)), size
+
+
+def _read(path: Path, stop_before_pixels: bool = False) -> pydicom.FileDataset:
+    with path.open("rb") as file:
+        head = file.read(1024)
+        if uid.DeflatedExplicitVRLittleEndian.encode() in head:
+            file.seek(_META_STARTS + int.from_bytes(head[_META_STARTS - 4 : _META_STARTS], "little"))
+            _check_inflated_size(file)
+        file.seek(0)
+        return pydicom.dcmread(file, force=True, stop_before_pixels=stop_before_pixels)
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, even to read its header."""
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (part := file.read(2**16)):
+        size += len(inflater.decompress(part))
+        if size > MAX_FILE_BYTES:
+            raise Refusal(f"the file unpacks past the limit of {MAX_FILE_BYTES // 2**20} MB. Save a smaller copy")
 
 
 def _checked_size(dataset: pydicom.Dataset) -> tuple[int, int]:

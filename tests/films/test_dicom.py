@@ -188,6 +188,12 @@ def test_damaged_bytes_give_a_film_or_a_refusal_and_never_end_the_process(tmp_pa
     assert refused
 
 
+def test_a_small_deflated_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("tblesion.films.dicom.MAX_FILE_BYTES", 50_000)
+    with pytest.raises(UnreadableFilm, match="unpacks past"):
+        film_size(dicom(tmp_path / "a", np.zeros_like(STORED), uid.DeflatedExplicitVRLittleEndian))
+
+
 def test_real_chests_have_a_spine_brighter_than_the_lungs(real_data):
     films = find_films(real_data / "samples" / "dicom_chest")
     assert len(films) == 4
