@@ -1,5 +1,188 @@
 """Commands that judge a model or a reader."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from tblesion.progress import log
 
 app = typer.Typer()
+
+DETECTIONS = "A folder from `screen`, any tool's COCO results, or a table of film and score."
+
+Truth = Annotated[Path, Argument(help="A COCO file, or a table of film and label for a set without boxes.")]
+Out = Annotated[Path, Option(help="The folder for the report.")]
+OneSplit = Annotated[str | None, Option(help="Judge only the films of this split: train, val or test.")]
+Where = Annotated[list[str] | None, Option(metavar="FILTER", help='Such as "age>=15". May be repeated.')]
+By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Subgroups, besides sex and age. May be repeated.")]
+Refer = Annotated[
+    list[str] | None, Option(metavar="CLASS", help="Score films by boxes of this class only. May be repeated.")
+]
+KeepSeen = Annotated[bool, Option("--keep-seen", help="Keep the films that the model was trained on.")]
+
+
+@app.command()
+def evaluate(
+    truth: Truth,
+    detections: Annotated[Path, Argument(help=DETECTIONS)],
+    out: Out,
+    films: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="Where the films are, for the galleries.")
+    ] = None,
+    threshold: Annotated[float | None, Option(help="Call a film TB above this score. Default: the model's.")] = None,
+    split: OneSplit = None,
+    where: Where = None,
+    by: By = None,
+    refer: Refer = None,
+    keep_seen: KeepSeen = False,
+) -> None:
+    """Judge a model's scores and boxes against the truth.
+
+    Example: tblesion evaluate truth.json screened --out evaluation
+    """
+    from tblesion.evaluation.evaluate import evaluate
+
+    _tell(
+        evaluate(
+            truth,
+            detections,
+            out=out,
+            films=films,
+            threshold=threshold,
+            split=split,
+            where=where or (),
+            by=by or (),
+            refer=refer or (),
+            keep_seen=keep_seen,
+        ),
+        out,
+    )
+
+
+@app.command()
+def calibrate(
+    scores: Annotated[
+        Path, Argument(help="CSV or xlsx with a score column, on any scale, and label unless in --table.")
+    ],
+    out: Out,
+    table: Annotated[Path | None, Option(help="The test results: film and label.")] = None,
+    sensitivity: Annotated[float | None, Option(help="The share of TB to find. Default: 0.9.")] = None,
+    referral_rate: Annotated[float | None, Option(help="Or: the largest share of people to refer.")] = None,
+    threshold: Annotated[float | None, Option(help="Or: the threshold to report on.")] = None,
+    prevalence: Annotated[
+        float | None, Option(help="The share with TB, such as 0.01. Default: as in the table.")
+    ] = None,
+    people: Annotated[int | None, Option(help="How many are to be screened. Default: as in the table.")] = None,
+    test_cost: Annotated[float | None, Option(help="The cost of one confirmatory test.")] = None,
+    film_cost: Annotated[float, Option(help="The cost of taking and scoring one film.")] = 0,
+    where: Where = None,
+    by: By = None,
+    keep_seen: KeepSeen = False,
+    model: Annotated[Path | None, Option(help="Copy this model folder to OUT/model, with the new threshold.")] = None,
+) -> None:
+    """Choose the threshold for a screening programme, from any CAD's scores.
+
+    Example: tblesion calibrate scores.csv --table results.csv --prevalence 0.01 --test-cost 10 --out calibration
+    """
+    from tblesion.evaluation.calibrate import calibrate
+
+    metrics = calibrate(
+        scores,
+        out=out,
+        table=table,
+        sensitivity=sensitivity,
+        referral_rate=referral_rate,
+        threshold=threshold,
+        prevalence=prevalence,
+        people=people,
+        test_cost=test_cost,
+        film_cost=film_cost,
+        where=where or (),
+        by=by or (),
+        keep_seen=keep_seen,
+        model=model,
+    )
+    if metrics["threshold"] is not None:
+        log.info("Refer a score above %s.", metrics["threshold"])
+    log.info("%s", metrics["threshold_method"])
+    _tell(metrics, out)
+    if model:
+        log.info("The model with this threshold is in %s", out / "model")
+
+
+@app.command()
+def compare(
+    truth: Truth,
+    detections: Annotated[list[Path], Argument(help=f"For each model: {DETECTIONS}")],
+    out: Out,
+    name: Annotated[list[str] | None, Option(help="Once for each model. Default: from the paths.")] = None,
+    threshold: Annotated[
+        list[float] | None, Option(help="Once for all, or for each model. Default: their own.")
+    ] = None,
+    split: OneSplit = None,
+    where: Where = None,
+    refer: Refer = None,
+    keep_seen: KeepSeen = False,
+) -> None:
+    """Compare two or more models on the same films, with paired tests.
+
+    Example: tblesion compare truth.json screened_a screened_b --out comparison
+    """
+    from tblesion.evaluation.compare import compare
+
+    metrics = compare(
+        truth,
+        detections,
+        out=out,
+        names=name or (),
+        thresholds=threshold or (),
+        split=split,
+        where=where or (),
+        refer=refer or (),
+        keep_seen=keep_seen,
+    )
+    for model, results in metrics["models"].items():
+        log.info("%s: %s", model, _headline({key: figure["value"] for key, figure in results["figures"].items()}))
+    _tell(metrics, out)
+
+
+@app.command()
+def agree(
+    reads: Annotated[Path, Argument(help="CSV or xlsx with a film column, and a column for each reader.")],
+    out: Out,
+    reader: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Take only these columns. May be repeated.")
+    ] = None,
+    reference: Annotated[str | None, Option(metavar="COLUMN", help="The reader who is taken to be right.")] = None,
+    category: Annotated[list[str] | None, Option(metavar="ANSWER", help="Each answer, if not TB and normal.")] = None,
+    screening: Annotated[Path | None, Option(help="A folder from `screen`, to add the model as a reader.")] = None,
+) -> None:
+    """Measure how far readers, and a model, agree.
+
+    Example: tblesion agree reads.csv --screening screened --out agreement
+    """
+    from tblesion.evaluation.agree import agree
+
+    _tell(
+        agree(
+            reads, out=out, readers=reader or (), reference=reference, categories=category or (), screening=screening
+        ),
+        out,
+    )
+
+
+def _headline(figures: Mapping[str, Any]) -> str:
+    names = ("auc", "sensitivity", "specificity", "ap30", "ap50", "percent_agreement", "kappa", "fleiss_kappa")
+    shown = {
+        name: "not defined" if figures[name] is None else f"{figures[name]:.3f}" for name in names if name in figures
+    }
+    return ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
+def _tell(metrics: Mapping[str, Any], out: Path) -> None:
+    for line in filter(None, [*metrics["notes"], _headline(metrics)]):
+        log.info("%s", line)
+    log.info("The report is %s", out / "report.html")

@@ -22,6 +22,7 @@ class Cohort:
     models: list[Judged]
     left_out: dict[str, int]
     notes: list[str]
+    unlabelled: list[Reading]  # the first model's readings of the films that lack only a label
 
 
 def select(
@@ -43,6 +44,7 @@ def select(
     verdicts = _verdicts(cases, where)
     leave_out("filtered", lambda film: False in verdicts[film], f"outside the filter {' and '.join(where)}")
     leave_out("no_value", lambda film: None in verdicts[film], f"with no value for the filter {' and '.join(where)}")
+    unlabelled = [readings[0][film] for film in kept if cases[film].status is Status.UNLABELLED]
     leave_out("unlabelled", lambda film: cases[film].status is Status.UNLABELLED, "with no label")
 
     seen = {film for each in readings for film, reading in enumerate(each) if reading.seen}
@@ -63,7 +65,7 @@ def select(
         notes.append(f"Left out of the figures: {counted(count, 'screened film')} that the labels do not list.")
     if truth.excluded:
         left_out["excluded"] = len(truth.excluded)
-        notes.append(f"Excluded beforehand: {counted(len(truth.excluded), 'film')} ({some(truth.excluded)}).")
+        notes.append(f"Excluded beforehand: {counted(len(truth.excluded), 'film')} ({some([*truth.excluded])}).")
 
     spelling = {name_key(name): name for name in truth.classes}
     models = [
@@ -77,7 +79,7 @@ def select(
         )
         for screening, each in zip(screenings, readings, strict=True)
     ]
-    return Cohort(models, left_out, notes)
+    return Cohort(models, left_out, notes, unlabelled)
 
 
 def align(cases: Sequence[Case], readings: Sequence[Reading]) -> list[Reading]:
@@ -106,7 +108,8 @@ def align(cases: Sequence[Case], readings: Sequence[Reading]) -> list[Reading]:
 
 
 def _verdicts(cases: Sequence[Case], where: Sequence[str]) -> list[list[bool | None]]:
-    filters, verdicts, faults = parse_filters(where), [], []
+    filters, verdicts = parse_filters(where), []
+    faults: list[str] = []
     check_columns(cases, [each.column for each in filters])
     for case in cases:
         try:

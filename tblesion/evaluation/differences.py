@@ -1,6 +1,8 @@
 """The paired differences of two models on the same films."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from tblesion.metrics.delong import delong_test
 from tblesion.metrics.estimate import Estimate
 from tblesion.metrics.films import NO_THRESHOLD
 from tblesion.metrics.intervals import Bootstrap
-from tblesion.metrics.paired import mcnemar_p
+from tblesion.metrics.paired import holm, mcnemar_p
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Difference:
     difference: Estimate
     test: str
     p: Estimate | None = None
+    holm_p: Estimate | None = None
 
 
 def differences(first: Judged, second: Judged) -> dict[str, Difference]:
@@ -43,6 +46,16 @@ def differences(first: Judged, second: Judged) -> dict[str, Difference]:
     if first.has_boxes or second.has_boxes:
         found |= {key: Difference(_in_ap(first, second, *kind), "bootstrap") for key, kind in RESAMPLED_APS.items()}
     return found
+
+
+def with_holm(pairs: Mapping[tuple[str, str], Mapping[str, Difference]]) -> list[dict[str, Any]]:
+    """The pairs as metrics.json lists them, with each figure's p adjusted for the number of pairs."""
+    adjusted = {pair: dict(figures) for pair, figures in pairs.items()}
+    for name in {name for figures in pairs.values() for name in figures}:
+        ps = {pair: p for pair, figures in pairs.items() if name in figures and (p := figures[name].p)}
+        for pair, p in zip(ps, holm(list(ps.values())), strict=True):
+            adjusted[pair][name] = replace(pairs[pair][name], holm_p=p)
+    return [{"first": first, "second": second, "figures": figures} for (first, second), figures in adjusted.items()]
 
 
 def _in_ap(first: Judged, second: Judged, name: str, by_class: bool) -> Estimate:

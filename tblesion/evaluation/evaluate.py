@@ -107,17 +107,10 @@ def _write(
         "films_are": films_are or None,
         "left_out": cohort.left_out,
         "notes": [*notes, *cohort.notes, *film_notes(model)],
-        "methods": {
-            **methods,
-            "Films judged": wording.of_films(model),
-            "Film rule": wording.of_threshold(model),
-            **({"Lesion figures": wording.LESIONS} if model.has_boxes else {}),
-            "Statistics": wording.of_statistics(model),
-            "Software for this report": wording.of_software(),
-        },
+        "methods": wording.paragraphs(model, methods),
     }
 
-    named = dict(zip(["After mining", "Before mining"] if earlier else ["Model"], cohort.models, strict=False))
+    named = dict(zip(["After mining", "Before mining"] if earlier else [""], cohort.models, strict=False))
     sweeps = [Sweep.of(each, lesions=each is model and bool(model.screening.classes)) for each in cohort.models]
     plots = _plots(named, sweeps, details)
     pictures = galleries(model, folder)
@@ -146,10 +139,7 @@ def _plots(named: Mapping[str, Judged], sweeps: Sequence[Sweep], details: Mappin
     if len(model.films):
         columns = {name: sweep.columns for name, sweep in zip(named, sweeps, strict=True)}
         plots["threshold"] = curves.against_threshold(columns, model.threshold)
-        plots["scores"] = [
-            curves.score_spread(model.films),
-            curves.reliability(details["reliability"], model.films.on_unit_scale),
-        ]
+        plots["scores"] = curves.of_scores(model.films, details["reliability"])
     if model.has_boxes:
         plots["lesions"] = [
             curves.precision_recall(model.lesions, "ap30", 0.3),

@@ -8,6 +8,7 @@ from pathlib import Path
 from tblesion.dataset.table import read_table
 from tblesion.errors import InputError
 from tblesion.evaluation.cohort import align
+from tblesion.evaluation.methods import GIVEN
 from tblesion.labels.cases import Case, DataSet, Split, Status
 from tblesion.labels.classes import name_key
 from tblesion.labels.coco import read_coco, read_coco_results
@@ -57,9 +58,7 @@ def read_detections(path: Path, truth: Path, refer: Sequence[str] = (), threshol
     if refer:
         screening = _referring(screening, refer, path)
     if threshold is not None:
-        screening = replace(
-            screening, threshold=checked(threshold), threshold_method="The threshold was given by the user."
-        )
+        screening = replace(screening, threshold=checked(threshold), threshold_method=GIVEN)
     return screening
 
 

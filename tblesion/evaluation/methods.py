@@ -1,6 +1,7 @@
 """The paragraphs of a report's methods section."""
 
 import platform
+from collections.abc import Mapping
 from importlib.metadata import version
 
 from tblesion.evaluation.film_results import film_counts
@@ -10,6 +11,7 @@ from tblesion.report.page import counted
 
 LIBRARIES = ("tblesion", "numpy", "scipy", "statsmodels", "pycocotools")
 
+GIVEN = "The threshold was given by the user."
 LESIONS = (
     "Average precision (AP) follows COCO: boxes are matched greedily by score, at most 100 per film and class, and "
     "precision is interpolated at 101 recalls. AP30 and AP50 need an IoU of 0.3 and 0.5, and AP is the mean over 0.5 "
@@ -20,7 +22,19 @@ LESIONS = (
 )
 
 
-def of_films(model: Judged) -> str:
+def paragraphs(model: Judged, own: Mapping[str, str], *, film_rule: bool = True) -> dict[str, str]:
+    """A report's own paragraphs, and those that every report has, by title."""
+    return {
+        **own,
+        "Films judged": _of_films(model),
+        **({"Film rule": _of_threshold(model)} if film_rule else {}),
+        **({"Lesion figures": LESIONS} if model.has_boxes else {}),
+        "Statistics": _of_statistics(model),
+        "Software for this report": of_software(),
+    }
+
+
+def _of_films(model: Judged) -> str:
     counts = film_counts(model)
     splits = [split for split in dict.fromkeys(case.split for case in model.cases) if split]
     patients = f" of {counted(counts['patients'], 'patient')}"
@@ -34,16 +48,16 @@ def of_films(model: Judged) -> str:
     )
 
 
-def of_threshold(model: Judged) -> str:
+def _of_threshold(model: Judged) -> str:
     if model.threshold is None:
         return model.screening.threshold_method or "No threshold was given, and none was chosen on these films."
     return f"A film is called TB if its score is above {model.threshold}. {model.screening.threshold_method}"
 
 
-def of_statistics(model: Judged) -> str:
+def _of_statistics(model: Judged) -> str:
     text = (
         "Intervals are 95%. That of the AUC is DeLong's, on the logit scale. Proportions have Wilson's. Other "
-        f"figures have percentile intervals from {model.bootstrap.resamples:,} bootstrap resamples of "
+        f"figures have bias-corrected percentile intervals from {model.bootstrap.resamples:,} bootstrap resamples of "
         f"patients (seed {SEED})."
     )
     if model.bootstrap.patients < len(model.cases):

@@ -30,7 +30,7 @@ class Sweep:
     film_scores: Floats
 
     @classmethod
-    def of(cls, model: Judged, *, lesions: bool) -> Self:
+    def of(cls, model: Judged, *, lesions: bool, also: Sequence[float] = ()) -> Self:
         """At round steps and at every distinct score. Of very many boxes, only those that found a lesion count."""
         films = model.films
         steps = np.arange(11) / 10
@@ -41,7 +41,7 @@ class Sweep:
         box_scores = np.unique(model.lesions.boxes.score) if lesions else np.zeros(0)
         if len(box_scores) > MOST_BOX_SCORES:
             box_scores = model.lesions.found_at[np.isfinite(model.lesions.found_at)]
-        thresholds = np.unique(np.concatenate([steps, marked, films.scores, box_scores]))
+        thresholds = np.unique(np.concatenate([steps, marked, also, films.scores, box_scores]))
         columns = {
             "threshold": thresholds,
             **films.sweep(thresholds),

@@ -1,7 +1,5 @@
 """How far readers agree."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import stats
 from statsmodels.stats.inter_rater import aggregate_raters, cohens_kappa, fleiss_kappa
@@ -12,20 +10,6 @@ from tblesion.metrics.intervals import wilson
 
 SMALL_CELL = 5
 ONE_ANSWER = "every answer is the same"
-
-
-@dataclass(frozen=True)
-class Association:
-    """`chi_square` has Yates's correction on a 2 x 2 table. The contingency coefficient comes from the uncorrected one.
-
-    `small_cells` says that a cell expects fewer than 5 films, so that Fisher's p is the one to quote.
-    """
-
-    chi_square: Estimate
-    chi_square_p: Estimate
-    contingency_coefficient: Estimate
-    fisher_p: Estimate
-    small_cells: bool = False
 
 
 def percent_agreement(table: Ints) -> Estimate:
@@ -48,21 +32,22 @@ def kappa(table: Ints) -> Estimate:
     return value.between(max(result.kappa_low, -1), min(result.kappa_upp, 1))
 
 
-def association(table: Ints) -> Association:
+def association(table: Ints) -> tuple[dict[str, Estimate], bool]:
+    """The tests of association, and whether a cell expects so few films that Fisher's p is the one to quote.
+
+    Chi-square has Yates's correction on a 2 x 2 table. The contingency coefficient comes from the uncorrected one.
+    """
+    names = ("chi_square", "chi_square_p", "contingency_coefficient", "fisher_p")
     used = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(used.shape) < 2:
-        undefined = Estimate.undefined("a reader gave one answer only" if table.any() else "no film was read by both")
-        return Association(undefined, undefined, undefined, undefined)
+        reason = "a reader gave one answer only" if table.any() else "no film was read by both"
+        return dict.fromkeys(names, Estimate.undefined(reason)), False
     test = stats.chi2_contingency(used)
-    return Association(
-        chi_square=Estimate(float(test.statistic)),
-        chi_square_p=Estimate(float(test.pvalue)),
-        contingency_coefficient=Estimate(float(stats.contingency.association(used, method="pearson"))),
-        fisher_p=Estimate(float(stats.fisher_exact(used).pvalue))
-        if used.shape == (2, 2)
-        else Estimate.undefined("the table is larger than 2 x 2"),
-        small_cells=bool(test.expected_freq.min() < SMALL_CELL),
-    )
+    coefficient = stats.contingency.association(used, method="pearson")
+    fisher = stats.fisher_exact(used).pvalue if used.shape == (2, 2) else np.nan
+    values = zip(names, (test.statistic, test.pvalue, coefficient, fisher), strict=True)
+    tests = {name: Estimate.of(value, "the table is larger than 2 x 2") for name, value in values}
+    return tests, bool(test.expected_freq.min() < SMALL_CELL)
 
 
 def kappa_of_many(answers: Ints) -> Estimate:

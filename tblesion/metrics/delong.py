@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from tblesion.metrics.arrays import Flags, Floats, Ints
 from tblesion.metrics.estimate import Estimate
-from tblesion.metrics.intervals import Z
+from tblesion.metrics.intervals import TINY, Z
 from tblesion.metrics.roc import auc
 
 
@@ -23,7 +23,7 @@ def auc_intervals(scores: Floats, is_tb: Flags, patient: Ints) -> dict[str, Esti
     if reason := _too_few(is_tb, patient):
         return dict.fromkeys(names, area.without_interval(reason))
     a, error = area.value, float(np.linalg.norm(_influence(scores, is_tb, patient)))
-    if error < 1e-12:
+    if error < TINY:
         reason = "the scores of the two groups do not overlap" if a in (0, 1) else "the scores are tied"
         return dict.fromkeys(names, area.without_interval(reason))
 
@@ -45,7 +45,7 @@ def delong_test(first: Floats, second: Floats, is_tb: Flags, patient: Ints) -> t
     difference = one.value - other.value
     if not (reason := _too_few(is_tb, patient)):
         error = float(np.linalg.norm(_influence(first, is_tb, patient) - _influence(second, is_tb, patient)))
-        if error > 1e-12:
+        if error > TINY:
             interval = Estimate(difference).between(difference - Z * error, difference + Z * error)
             return interval, Estimate(float(2 * stats.norm.sf(abs(difference) / error)))
         reason = "the difference is the same on every film"
@@ -68,4 +68,4 @@ def _influence(scores: Floats, is_tb: Flags, patient: Ints) -> Floats:
         placement = sign * (beaten[films] - stats.rankdata(scores[films])) / np.sum(~films)
         patients = len(np.unique(patient[films]))
         influence[films] = (placement - placement.mean()) / films.sum() * math.sqrt(patients / (patients - 1))
-    return np.bincount(patient, influence)
+    return np.bincount(patient, influence).astype(np.float64)

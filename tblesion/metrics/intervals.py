@@ -4,14 +4,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special
 from statsmodels.stats.proportion import proportion_confint
 
 from tblesion.metrics.arrays import Flags, Floats, Ints, ratio
 from tblesion.metrics.estimate import Estimate
 
-Z = float(stats.norm.ppf(0.975))
+Z = float(special.ndtri(0.975))
 SEED = 0
+TINY = 1e-12
 FEWEST_PATIENTS = 5
 WEIGHTS_PER_BATCH = 20_000
 
@@ -32,7 +33,7 @@ def proportion(counted: Flags, patient: Ints, reason: str) -> Estimate:
     if films.max(initial=0) <= 1:
         return wilson(int(counted.sum()), len(counted), reason)
     residuals = counted - counted.mean()
-    worst = films @ films / len(counted)  # each patient's films agree
+    worst = float(films @ films) / len(counted)  # each patient's films agree
     measured = np.sum(np.bincount(patient, residuals) ** 2) / (residuals @ residuals) if residuals.any() else worst
     effect = max(float(measured), 1) if np.count_nonzero(films) >= FEWEST_PATIENTS else worst
     return wilson(int(counted.sum()), len(counted), reason, effect)
@@ -54,7 +55,7 @@ class Bootstrap:
     def replicates(self, statistic: Statistic) -> Floats:
         return np.concatenate([statistic(weights) for weights in self._weights()])
 
-    def estimate(self, statistic: Statistic, reason: str) -> Estimate:
+    def estimate(self, statistic: Statistic, reason: str, *, correct_bias: bool = True) -> Estimate:
         """The figure with its percentile interval. `reason` explains a figure of NaN."""
         estimate = Estimate.of(statistic(np.ones((1, len(self._patient))))[0], reason)
         if estimate.value is None:
@@ -65,11 +66,12 @@ class Bootstrap:
         values = values[np.isfinite(values)]
         if len(values) < 0.9 * self.resamples:
             return estimate.without_interval("too few films bear on it")
-        low, high = np.percentile(values, [2.5, 97.5])
+        # Interpolated AP runs high in resamples, where plain percentiles would cover the truth too seldom.
+        below = np.mean(values < estimate.value - TINY) / 2 + np.mean(values < estimate.value + TINY) / 2
+        bias = np.clip(special.ndtri(below), -Z, Z) if correct_bias else 0
+        low, high = np.quantile(values, special.ndtr([2 * bias - Z, 2 * bias + Z]))
         return (
-            estimate.between(low, high)
-            if high - low > 1e-12
-            else estimate.without_interval("the resamples do not vary")
+            estimate.between(low, high) if high - low > TINY else estimate.without_interval("the resamples do not vary")
         )
 
     def mean(self, values: Floats) -> Estimate:

@@ -84,14 +84,16 @@ class Cuts:
             return rates[np.arange(len(weights)), choose(tp, fp)]
 
         fixed = self.films.rates(self._at(int(choose(*self._above(self._as_they_are))[0])))[name]
-        resampled = Bootstrap(self.films.patient).estimate(rate, "")
+        resampled = Bootstrap(self.films.patient).estimate(rate, "", correct_bias=False)
         ends = [end for end in (fixed.low, fixed.high, resampled.low, resampled.high) if end is not None]
         return fixed.between(min(ends), max(ends))
 
     def _threshold(self, choose: Choice, reason: str) -> Estimate:
         if reason:
             return Estimate.undefined(reason)
-        cut = Bootstrap(self.films.patient).estimate(lambda weights: choose(*self._above(weights)).astype(float), "")
+        cut = Bootstrap(self.films.patient).estimate(
+            lambda weights: choose(*self._above(weights)).astype(float), "", correct_bias=False
+        )
         assert cut.value is not None
         threshold = Estimate(self._at(round(cut.value)), reason=cut.reason)
         if cut.low is None or cut.high is None:

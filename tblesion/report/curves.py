@@ -21,12 +21,12 @@ AGAINST_THRESHOLD = {
 MOST_CLASSES = 8
 
 
-def roc(models: Mapping[str, Films]) -> Plot:
-    with drawing(plot := Plot("roc", "ROC curve"), "1 \N{MINUS SIGN} specificity", "Sensitivity") as axes:
+def roc(models: Mapping[str, Films], name: str = "roc", title: str = "ROC curve") -> Plot:
+    with drawing(plot := Plot(name, title), "1 \N{MINUS SIGN} specificity", "Sensitivity") as axes:
         axes.fill_between([0, 1 - WHO_SPECIFICITY], WHO_SENSITIVITY, 1, color="#dcefe6", label="WHO's triage minimum")
         axes.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.7)
         draw_lines(
-            axes, [Line(name, *roc_curve(each.scores, each.is_tb)) for name, each in models.items()], "lower right"
+            axes, [Line(model, *roc_curve(each.scores, each.is_tb)) for model, each in models.items()], "lower right"
         )
         axes.set(xlim=UNIT, ylim=UNIT)
     return plot
@@ -91,9 +91,13 @@ def froc(models: Mapping[str, Lesions]) -> Plot:
     return plot
 
 
-def reliability(bands: Sequence[Band], on_unit_scale: bool) -> Plot:
+def of_scores(films: Films, bands: Sequence[Band]) -> list[Plot]:
+    return [_score_spread(films), _reliability(bands, films.on_unit_scale)] if len(films) else []
+
+
+def _reliability(bands: Sequence[Band], on_unit_scale: bool) -> Plot:
     shares = np.array([(band.share_tb.value, band.share_tb.low, band.share_tb.high) for band in bands], float).T
-    plot = Plot("reliability", "Reliability: how often each range of scores is TB, with 95% intervals")
+    plot = Plot("reliability", "Reliability, with 95% intervals")
     with drawing(plot, "Mean score", "Share with TB") as axes:
         if on_unit_scale:
             axes.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.7)
@@ -104,9 +108,9 @@ def reliability(bands: Sequence[Band], on_unit_scale: bool) -> Plot:
     return plot
 
 
-def score_spread(films: Films) -> Plot:
+def _score_spread(films: Films) -> Plot:
     edges = np.histogram_bin_edges(films.scores, 20, (0, 1) if films.on_unit_scale else None).tolist()
-    with drawing(plot := Plot("scores", "The scores of films with and without TB"), "Score", "Films") as axes:
+    with drawing(plot := Plot("scores", "Scores with and without TB"), "Score", "Films") as axes:
         axes.hist(films.scores[~films.is_tb], edges, histtype="stepfilled", color=COLOURS[0], alpha=0.55, label="No TB")
         axes.hist(films.scores[films.is_tb], edges, histtype="step", color=COLOURS[1], hatch="////", label="TB")
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
@@ -114,10 +118,8 @@ def score_spread(films: Films) -> Plot:
     return plot
 
 
-def across_folds(name: str, title: str, folds: Mapping[str, Sequence[float]]) -> Plot:
+def across_folds(name: str, title: str, folds: Mapping[str, NDArray]) -> Plot:
     with drawing(plot := Plot(f"folds_{name}", f"{title} in each fold"), "Fold", title) as axes:
         draw_lines(axes, [Line(model, np.arange(len(each)) + 1, each) for model, each in folds.items()], "best")
-        for line, marker in zip(axes.lines, "os^Dv", strict=False):
-            line.set(marker=marker, markersize=4, linewidth=1)
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     return plot

@@ -34,8 +34,8 @@ def exact(threshold: float) -> str:
     return f"{threshold:.12g}"
 
 
-def whole(count: float) -> str:
-    return f"{count:,.0f}"
+def whole(count: float | None) -> str:
+    return NOT_DEFINED if count is None else f"{count:z,.0f}"
 
 
 def money(amount: float) -> str:

@@ -75,14 +75,17 @@ def drawing(plot: Plot, x_label: str, y_label: str) -> Iterator[Axes]:
 
 
 def draw_lines(axes: Axes, lines: Sequence[Line], legend_at: str, steps: str = "default") -> None:
-    """Several lines get a legend, which takes in any guide that was drawn with a label before."""
+    """The legend has the lines, unless there is one without a name, and any guide that was drawn with a label."""
     guides, guide_names = axes.get_legend_handles_labels()
     drawn = []
     for line, colour, dash in zip(lines, cycle(COLOURS), cycle(DASHES)):
         x, y = np.asarray(line.x), np.asarray(line.y)
-        keep = thinned(len(x), MOST_POINTS)
+        keep = np.arange(len(x))
+        if steps == "steps-post":
+            keep = keep[(np.diff(y, prepend=np.inf) != 0) | (keep == len(x) - 1)]
+        keep = keep[thinned(len(keep), MOST_POINTS)]
         drawn += axes.plot(x[keep], y[keep], color=colour, linestyle=dash, linewidth=1.9, drawstyle=steps)
-    if len(lines) == 1:
+    if len(lines) == 1 and not lines[0].name:
         drawn, lines = [], []
     if drawn or guides:
         axes.legend([*drawn, *guides], [*(line.name for line in lines), *guide_names], loc=legend_at)  # type: ignore[call-overload]

@@ -108,7 +108,7 @@ def _read_record(path: Path) -> _Record:
 def _with_boxes(screening: Screening, path: Path) -> Screening:
     labels = {name: label for label, name in enumerate(screening.classes)}
     numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
-    faults = []
+    faults: list[str] = []
     for row in iter_rows(path, ("film", "class", *BOX_NUMBERS)):
         try:
             numbers[row["film"]].extend([*_box_numbers(row), labels.setdefault(row["class"], len(labels))])

@@ -1,0 +1,120 @@
+"""A model against readers, and readers against each other."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tblesion.errors import InputError
+from tblesion.evaluation.methods import of_software
+from tblesion.evaluation.reads import TB_OR_NOT, UNREAD, Reads, read_reads, with_model
+from tblesion.evaluation.results import write_metrics
+from tblesion.files import StrPath, claim
+from tblesion.metrics.agreement import association, kappa, kappa_of_many, percent_agreement
+from tblesion.metrics.arrays import Ints
+from tblesion.metrics.estimate import Estimate
+from tblesion.metrics.films import Films
+from tblesion.metrics.paired import mcnemar_p
+from tblesion.report.page import counted, write_page
+
+STATISTICS = (
+    "Each pair is compared on the films that both read, and films are taken as independent. Intervals are 95%: "
+    "Wilson's for proportions, and the large-sample one for Cohen's kappa. Chi-square has Yates's continuity "
+    "correction on a 2 x 2 table; the contingency coefficient comes from the uncorrected statistic. Fisher's exact "
+    "test is preferred where a cell expects fewer than 5 films. These test only whether answers are related at all, "
+    "where kappa measures agreement. McNemar's exact test asks whether one reader gives an answer more often than the "
+    "other."
+)
+
+
+def agree(
+    reads: StrPath,
+    *,
+    out: StrPath,
+    readers: Sequence[str] = (),
+    reference: str | None = None,
+    categories: Sequence[str] = (),
+    screening: StrPath | None = None,
+) -> dict[str, Any]:
+    """Measure agreement. Write metrics.json and report.html, and return the metrics.
+
+    `reads` has a `film` column and one for each reader. Answers are TB or not, or else one of `categories`.
+    `screening`, a folder from `screen`, joins as the reader "model". The others get a sensitivity and so on against
+    `reference`, which by default is the column `label`, if there is one.
+    """
+    path, out = Path(reads), Path(out)
+    table = read_reads(path, [*readers, reference] if readers and reference else readers, categories)
+    if screening:
+        table = with_model(table, Path(screening))
+    answers = table.answers
+    if len(answers) < 2:
+        raise InputError(
+            f"{path}: agreement needs two readers, and this has {', '.join(answers) or 'none'}. Add a column for each."
+        )
+    if reference and (reference.lower() not in answers or categories):
+        raise InputError(f"--reference must be a reader who says TB or not. The readers are: {', '.join(answers)}.")
+    reference = reference.lower() if reference else "label" if "label" in answers and not categories else None
+
+    pairs = [_pair(table, *pair) for pair in combinations(answers, 2)]
+    everyone = np.column_stack(list(answers.values()))
+    figures = (
+        pairs[0]["figures"]
+        if len(pairs) == 1
+        else {"fleiss_kappa": kappa_of_many(everyone[(everyone != UNREAD).all(axis=1)])}
+    )
+    unread = {reader: int(np.sum(each == UNREAD)) for reader, each in answers.items()}
+    details = {
+        "films": len(table.films),
+        "categories": table.categories,
+        "unread": unread,
+        "pairs": pairs,
+        "reference": reference,
+        "against_reference": {
+            reader: _against(each, answers[reference])
+            for reader, each in answers.items()
+            if reference and reader != reference
+        },
+        "disagreements": [
+            film for film, row in zip(table.films, everyone.tolist(), strict=True) if len({*row} - {UNREAD}) > 1
+        ],
+        "notes": [
+            *table.notes,
+            *(f"{reader} has no answer for {counted(count, 'film')}." for reader, count in unread.items() if count),
+        ],
+        "methods": {"Statistics": STATISTICS, "Software for this report": of_software()},
+    }
+    claim(out, "agree", ["metrics.json", "report.html"])
+    answers_of = dict(zip(table.films, everyone.tolist(), strict=True))
+    write_page(out / "report.html", "agreement.html", figures=figures, details=details, answers_of=answers_of)
+    return write_metrics(out, figures, details)
+
+
+def _pair(reads: Reads, first: str, second: str) -> dict[str, Any]:
+    one, other = _read_by_both(reads.answers[first], reads.answers[second])
+    table = np.zeros((len(reads.categories),) * 2, np.int64)
+    np.add.at(table, (one, other), 1)
+    tests, small_cells = association(table)
+    unequal = (
+        mcnemar_p(one == 0, other == 0) if len(table) == 2 else Estimate.undefined("the table is larger than 2 x 2")
+    )
+    figures = {"percent_agreement": percent_agreement(table), "kappa": kappa(table), **tests, "mcnemar_p": unequal}
+    return {
+        "first": first,
+        "second": second,
+        "films": len(one),
+        "table": table,
+        "small_cells": small_cells,
+        "figures": figures,
+    }
+
+
+def _against(answers: Ints, reference: Ints) -> dict[str, Estimate]:
+    says_tb, is_tb = (each == TB_OR_NOT.index("TB") for each in _read_by_both(answers, reference))
+    return Films(says_tb.astype(np.float64), is_tb, np.arange(len(is_tb))).rates(0.5)
+
+
+def _read_by_both(one: Ints, other: Ints) -> tuple[Ints, Ints]:
+    both = (one != UNREAD) & (other != UNREAD)
+    return one[both], other[both]

@@ -1,0 +1,100 @@
+"""Several models on the same films, in pairs."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from tblesion.errors import InputError
+from tblesion.evaluation import methods as wording
+from tblesion.evaluation.cohort import select
+from tblesion.evaluation.differences import differences, with_holm
+from tblesion.evaluation.film_results import film_counts
+from tblesion.evaluation.inputs import of_one_split, read_detections, read_truth
+from tblesion.evaluation.results import OUTPUTS, write_metrics
+from tblesion.files import StrPath, claim
+from tblesion.metrics.roc import why_no_auc
+from tblesion.report import curves
+from tblesion.report.page import counted, write_page
+from tblesion.report.plots import save_plots
+
+TESTS = (
+    "AUCs are compared by DeLong's test, and sensitivity, specificity and accuracy by McNemar's exact test, on the "
+    "films that both models scored. Other differences have intervals from the same bootstrap resamples for both "
+    "models. Each figure's p is also adjusted for the number of pairs, by Holm's method."
+)
+
+
+def compare(
+    truth: StrPath,
+    detections: Sequence[StrPath],
+    *,
+    out: StrPath,
+    names: Sequence[str] = (),
+    thresholds: Sequence[float] = (),
+    split: str | None = None,
+    where: Sequence[str] = (),
+    refer: Sequence[str] = (),
+    keep_seen: bool = False,
+) -> dict[str, Any]:
+    """Compare two or more models. Write metrics.json, report.html and plots, and return the metrics.
+
+    The arguments are those of `evaluate`. `thresholds` has one for each model, or one for all. A film that any of the
+    models was trained on is left out for all of them, unless `keep_seen`.
+    """
+    truth, paths, out = Path(truth), [Path(each) for each in detections], Path(out)
+    if len(paths) < 2:
+        raise InputError("Give the detections of two or more models. For one, use `tblesion evaluate`.")
+    names = names or _names(paths)
+    if len(set(names)) != len(paths) or len(names) != len(paths):
+        raise InputError(f"Give a different --name for each of the {len(paths)} models.")
+    if len(thresholds) not in (0, 1, len(paths)):
+        raise InputError(f"Give one --threshold for all, or one for each of the {len(paths)} models.")
+    given = [thresholds[number % len(thresholds)] if thresholds else None for number in range(len(paths))]
+
+    labels = read_truth(truth)
+    screenings = [read_detections(path, truth, refer, each) for path, each in zip(paths, given, strict=True)]
+    of_split, notes = of_one_split(labels, screenings, split)
+    cohort = select(labels, screenings, [*of_split, *where], keep_seen)
+    models = dict(zip(names, cohort.models, strict=True))
+    claim(out, "compare", OUTPUTS)
+
+    with_boxes = {name: model.lesions for name, model in models.items() if model.has_boxes}
+    notes += [
+        f"{name} did not score {counted(len(model.cases) - len(model.films), 'film')}. Its film figures, and its "
+        "pairs', are of the rest."
+        for name, model in models.items()
+        if len(model.films) < len(model.cases)
+    ]
+    details = {
+        "models": {
+            name: {
+                "threshold": model.threshold,
+                "threshold_method": model.screening.threshold_method,
+                "films": film_counts(model),
+                "figures": model.film_figures() | (model.lesion_figures() if with_boxes else {}),
+            }
+            for name, model in models.items()
+        },
+        "pairs": with_holm(
+            {(one, other): differences(models[one], models[other]) for one, other in combinations(models, 2)}
+        ),
+        "left_out": cohort.left_out,
+        "notes": [*notes, *labels.notes, *cohort.notes],
+        "methods": wording.paragraphs(cohort.models[0], {"Tests": TESTS}, film_rule=False),
+    }
+    with_auc = {name: model.films for name, model in models.items() if not why_no_auc(model.films.is_tb)}
+    plots = [*([curves.roc(with_auc)] if with_auc else []), *([curves.froc(with_boxes)] if with_boxes else [])]
+    save_plots(out, plots)
+    write_page(out / "report.html", "comparison.html", details=details, plots=plots)
+    return write_metrics(out, {}, details)
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """The shortest endings of the paths that tell them apart."""
+    parts = [path.resolve().parts for path in paths]
+    for length in range(1, max(map(len, parts)) + 1):
+        names = ["/".join(each[-length:]).removesuffix(".json").removesuffix(".csv") for each in parts]
+        if len(set(names)) == len(names):
+            return names
+    return [f"{path.stem} {number}" for number, path in enumerate(paths, 1)]

@@ -1,0 +1,93 @@
+"""The report of training on one data set and testing on another."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tblesion.errors import InputError
+from tblesion.evaluation import methods as wording
+from tblesion.evaluation.cohort import select
+from tblesion.evaluation.film_results import film_counts
+from tblesion.evaluation.filters import parse_filters
+from tblesion.evaluation.judged import Judged
+from tblesion.evaluation.results import write_metrics
+from tblesion.files import write_csv
+from tblesion.labels.cases import DataSet
+from tblesion.labels.readings import Screening
+from tblesion.metrics.estimate import Estimate
+from tblesion.report import curves
+from tblesion.report.page import counted, write_page
+from tblesion.report.plots import save_plots
+
+FIGURES = ("auc", "auc_hanley_mcneil", "sensitivity", "specificity", "accuracy", "ap30", "ap30_class_blind")
+STATISTICS = (
+    "Each model keeps the threshold that was chosen on its own data set. Intervals are 95%: DeLong's on the logit "
+    "scale or Hanley and McNeil's for the AUC, Wilson's for proportions, and for AP from bootstrap resamples of "
+    "patients."
+)
+
+
+def write_matrix(
+    cells: Mapping[tuple[str, str], tuple[DataSet, Screening]], out: Path, where: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Write metrics.json, matrix.csv, report.html and plots, and return the metrics.
+
+    The keys of `cells` are (trained on, tested on). A cell to whose films the filters cannot be applied says why.
+    """
+    parse_filters(where)
+    matrix: dict[str, dict[str, dict[str, Any]]] = {trained: {} for trained, _ in cells}
+    judged: dict[str, dict[str, Judged]] = {tested: {} for _, tested in cells}
+    notes: dict[str, list[str]] = {}
+    for (trained, tested), (truth, screening) in cells.items():
+        try:
+            cohort = select(truth, [screening], where)
+        except InputError as error:
+            said = list(error.faults[:3])
+            matrix[trained][tested] = {"films": None, **dict.fromkeys(FIGURES, Estimate.undefined("see the notes"))}
+        else:
+            model = judged[tested][trained] = cohort.models[0]
+            said = cohort.notes
+            if unscored := len(model.cases) - len(model.films):
+                said.append(f"Not scored: {counted(unscored, 'film')}.")
+            figures = model.film_figures() | model.lesion_figures()
+            figures["auc_hanley_mcneil"] = model.films.auc_by_method()["hanley_mcneil"]
+            matrix[trained][tested] = {"films": film_counts(model), **{name: figures[name] for name in FIGURES}}
+        for note in said:
+            notes.setdefault(note, []).append(f"{trained} \N{RIGHTWARDS ARROW} {tested}")
+
+    details = {
+        "where": list(where),
+        "tested_on": list(judged),
+        "matrix": matrix,
+        "notes": [f"{', '.join(places)}. {note}" for note, places in notes.items()],
+        "methods": {"Statistics": STATISTICS, "Software for this report": wording.of_software()},
+    }
+    plots = []
+    for number, (tested, models) in enumerate(judged.items(), 1):
+        films = {
+            f"Trained on {name}": each.films
+            for name, each in models.items()
+            if matrix[name][tested]["auc"].value is not None
+        }
+        if films:
+            plots.append(curves.roc(films, f"roc_{number}", f"Tested on {tested}"))
+
+    header = [f"{name}{end}" for name in FIGURES for end in ("", "_low", "_high")]
+    rows = (
+        [
+            trained,
+            tested,
+            cell["films"] and cell["films"]["total"],
+            *(number for name in FIGURES for number in _numbers(cell[name])),
+        ]
+        for trained, row in matrix.items()
+        for tested, cell in row.items()
+    )
+    write_csv(out / "matrix.csv", ["trained_on", "tested_on", "films", *header], rows)
+    save_plots(out, plots)
+    write_page(out / "report.html", "matrix.html", details=details, plots=plots)
+    return write_metrics(out, {}, details)
+
+
+def _numbers(figure: Estimate) -> tuple[float | None, ...]:
+    return figure.value, figure.low, figure.high

@@ -1,0 +1,121 @@
+"""A table of reads: a row for each film and a column for each reader."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tblesion.errors import InputError
+from tblesion.evaluation.cohort import align
+from tblesion.labels.cases import Case, Status
+from tblesion.labels.classes import name_key, tidy
+from tblesion.labels.finding import some
+from tblesion.labels.tables import Row, is_blank, parse_label, read_rows
+from tblesion.metrics.arrays import Ints
+from tblesion.report.page import counted
+from tblesion.report.scores import read_screening
+
+TB_OR_NOT = ("TB", "No TB")
+UNREAD = -1
+NOT_READERS = (
+    "film",
+    "patient",
+    "split",
+    "sex",
+    "age",
+    "score",
+    "status",
+    "reason",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+)
+MOST_READERS = 50
+
+
+class Reads(NamedTuple):
+    """Each reader's answer for each film: a position in `categories`, or UNREAD."""
+
+    films: list[str]
+    categories: Sequence[str]
+    answers: dict[str, Ints]
+    notes: list[str]
+
+
+def read_reads(path: Path, readers: Sequence[str] = (), categories: Sequence[str] = ()) -> Reads:
+    """Without `categories`, answers are TB or not, in the words of a table of films."""
+    readers = [tidy(reader).lower() for reader in readers]
+    rows = read_rows(path, ["film", *readers])
+    if not rows:
+        raise InputError(f"{path}: has no rows under its header.")
+    others = [column for column in rows[0].cells if column in NOT_READERS[1:] and not readers]
+    notes = [f"These columns were not taken for readers: {', '.join(others)}."] if others else []
+    readers = readers or [column for column in rows[0].cells if column not in NOT_READERS]
+    if len(readers) > MOST_READERS:
+        raise InputError(
+            f"{path}: has {len(readers)} readers, and the limit is {MOST_READERS}. Choose some with --reader."
+        )
+    positions = {name_key(name): position for position, name in enumerate(categories)}
+    if categories and not len(positions) == len(categories) > 1:
+        raise InputError("Give --category two or more times, with different answers.")
+
+    faults: list[str] = []
+    films: dict[str, Row] = {}
+    for row in rows:
+        if not row["film"] or films.setdefault(row["film"], row) is not row:
+            faults.append(
+                f"{row.where}: "
+                + (f"{row['film']} is listed twice. Keep one row." if row["film"] else "names no film.")
+            )
+    answers = {}
+    for reader in readers:
+        lines = defaultdict(list)
+        for row in rows:
+            lines[row[reader]].append(str(row.line))
+        meanings = {word: _meaning(word, positions) for word in lines}
+        if unknown := [f"'{word}' (line {some(lines[word])})" for word, meaning in meanings.items() if meaning is None]:
+            faults.append(
+                f"{path}: the column '{reader}' holds {some(unknown)}. Write "
+                f"{' or '.join(categories or ['tb', 'normal'])}, or leave the cell empty. List other answers with "
+                "--category, and if this is no reader, name the readers with --reader."
+            )
+        else:
+            answers[reader] = np.array([meanings[row[reader]] for row in rows], np.int64)
+    if faults:
+        raise InputError(*faults)
+    return Reads(list(films), categories or TB_OR_NOT, answers, notes)
+
+
+def with_model(reads: Reads, folder: Path) -> Reads:
+    """Add the decisions of a screening as the reader "model", without the films that it was trained on."""
+    screening = read_screening(folder)
+    if screening.threshold is None:
+        raise InputError(
+            f"{folder}: has scores but no threshold, and so no decisions. Set one with `tblesion calibrate`."
+        )
+    if reads.categories is not TB_OR_NOT or "model" in reads.answers:
+        raise InputError(
+            "--screening adds a reader named 'model' who says TB or not. Use no --category, and no column of that name."
+        )
+    readings = align([Case(film, 0, 0, Status.UNLABELLED) for film in reads.films], screening.readings)
+    answers = [
+        UNREAD if each.score is None or each.seen else int(each.score <= screening.threshold) for each in readings
+    ]
+    seen = sum(each.seen for each in readings)
+    notes = [f"The model's answers are left out on {counted(seen, 'film')} that it was trained on."] if seen else []
+    return reads._replace(answers={"model": np.array(answers, np.int64), **reads.answers}, notes=[*reads.notes, *notes])
+
+
+def _meaning(word: str, positions: dict[str, int]) -> int | None:
+    if name_key(word) in positions:
+        return positions[name_key(word)]
+    if is_blank(word):
+        return UNREAD
+    try:
+        status = parse_label(word)
+    except ValueError:
+        return None
+    return UNREAD if status is Status.UNLABELLED else None if positions else int(not status.is_tb)

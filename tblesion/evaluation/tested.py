@@ -1,0 +1,76 @@
+"""A programme's scores, joined to the results of its confirmatory tests."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from tblesion.errors import InputError
+from tblesion.evaluation.cohort import align
+from tblesion.evaluation.inputs import read_truth
+from tblesion.labels.cases import Case, DataSet, Status
+from tblesion.labels.classes import name_key
+from tblesion.labels.readings import Screening
+from tblesion.labels.tables import Row, is_blank, parse_label, read_rows
+from tblesion.report.scores import read_scores
+
+BIAS_P = 0.01
+
+
+def read_tested(scores: Path, table: Path | None) -> tuple[DataSet, Screening]:
+    """A case for every score and every result. A film without a result is unlabelled."""
+    rows = read_rows(scores, ("film", "score") if table else ("score",))
+    if not rows:
+        raise InputError(f"{scores}: has no rows under its header.")
+    if not table and "label" not in rows[0].cells:
+        raise InputError(
+            f"{scores}: has no column 'label'. Add the test results as one, or give their table as --table."
+        )
+    faults: list[str] = []
+    try:
+        screening = replace(read_scores(scores, rows), classes=())
+    except InputError as error:
+        faults += error.faults
+    statuses = []
+    for row in rows:
+        try:
+            statuses.append(parse_label("" if table else row["label"]))
+        except ValueError as error:
+            faults.append(f"{row.where}: {error}")
+    if faults:
+        raise InputError(*faults)
+
+    own = {
+        each.film: _case(each.film, row, status)
+        for each, row, status in zip(screening.readings, rows, statuses, strict=True)
+    }
+    results = read_truth(table).cases if table else ()
+    joined = []
+    for case, reading in zip(results, align(results, screening.readings), strict=True):
+        scored = own.pop(reading.film, case)
+        joined.append(replace(case, patient=case.patient or scored.patient, facts={**scored.facts, **case.facts}))
+    return DataSet((), (*joined, *own.values())), screening
+
+
+def _case(film: str, row: Row, status: Status) -> Case:
+    patient = None if is_blank(row["patient"]) else name_key(row["patient"])
+    return Case(film, 0, 0, status, patient=patient, facts={name: cell for name, cell in row.cells.items() if cell})
+
+
+def verification_bias(truth: DataSet, screening: Screening) -> str:
+    """A warning if the films with a result score higher than those without, or else nothing."""
+    pairs = zip(truth.cases, align(truth.cases, screening.readings), strict=True)
+    scored = [(each.score, case.status is not Status.UNLABELLED) for case, each in pairs if each.score is not None]
+    tested, untested = ([score for score, has_result in scored if has_result is kind] for kind in (True, False))
+    if not tested or not untested:
+        return ""
+    parted = min(tested) > max(untested)
+    if not parted and stats.mannwhitneyu(tested, untested, alternative="greater").pvalue >= BIAS_P:
+        return ""
+    return (
+        f"{'Only' if parted else 'Mostly'} the high scorers were tested: {len(untested):,} of {len(scored):,} scored "
+        f"films have no result, and their median score is {np.median(untested):.3g} against {np.median(tested):.3g}. "
+        "This verification bias makes sensitivity look higher than it is, and specificity lower. "
+        "Test everyone in a sample, whatever their score."
+    )
