@@ -27,6 +27,7 @@ from tblesion.progress import track
 MAX_SLIPS = 4  # letters added or dropped in a misspelt name
 NO_DRAWING = Drawing("")
 NO_ENTRY = Entry("")
+NO_LABEL = {"names": "ends in neither _0 nor _1", "folders": "is not named tb, normal or not_tb"}
 AWAITING = {
     Awaits.MODEL: ("unverified", "holds a model's boxes, which are no labels until a person verifies them in labelImg"),
     Awaits.DISPUTE: ("open_dispute", "is an open dispute, which is no label until a senior verifies it in labelImg"),
@@ -192,23 +193,23 @@ def _likely_misspelt(counts: Mapping[str, int], classes: ClassMap) -> Iterator[t
 def _declared(
     film: str, entry: Entry | None, drawing: Drawing, labels_from: LabelsFrom | None, findings: list[Finding]
 ) -> Entry:
-    """What the table says of the film, filled in from a COCO file, and from the film's path if that was asked for."""
+    """What the table says of the film, filled in from its path if that was asked for, and then from a COCO file."""
     entry = entry or NO_ENTRY
-    if known := drawing.declared:
-        if entry.status is Status.UNLABELLED and drawing.states_label:
-            entry = entry._replace(status=Status.TB if known.status.is_tb else known.status, where=drawing.source)
-        facts = {**known.facts, **entry.facts}
-        entry = entry._replace(patient=entry.patient or known.patient, split=entry.split or known.split, facts=facts)
     if labels_from:
         place = f"its {labels_from.removesuffix('s')}"
         status = label_in_path(film, labels_from)
         if entry.status is Status.UNLABELLED:
+            entry = entry._replace(status=status, where=place)
             if status is Status.UNLABELLED:
-                findings.append(Finding(film, "no_label", f"{place} says neither TB nor normal."))
-            return entry._replace(status=status, where=place)
-        if status is not Status.UNLABELLED and status.is_tb != entry.status.is_tb:
+                findings.append(Finding(film, "no_label", f"{place} {NO_LABEL[labels_from]}."))
+        elif status is not Status.UNLABELLED and status.is_tb != entry.status.is_tb:
             detail = f"{place} says {status}, but {entry.where} says {entry.status}. Mend one."
             findings.append(Finding(film, "contradiction", detail, stops=True))
+    if known := drawing.declared:
+        if entry.status is Status.UNLABELLED:
+            entry = entry._replace(status=known.status, where=drawing.source)
+        facts = {**known.facts, **entry.facts}
+        entry = entry._replace(patient=entry.patient or known.patient, split=entry.split or known.split, facts=facts)
     return entry
 
 

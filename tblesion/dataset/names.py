@@ -1,11 +1,13 @@
 """Which film a label file, a table's row or an `exclude` entry means."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from tblesion.films.find import film_stem
+
+Parts = tuple[str, ...]
 
 FOLDER_MARK = "__"  # stands for a slash, where films from several folders are laid out in one
 
@@ -29,37 +31,39 @@ class FilmNames:
 
     def is_only(self, stem: str, film: str) -> bool:
         """Whether `stem` finds this film, and no other film would share a file of that name."""
-        return self._namesakes[tuple(_parts(film))] == 1 and self.find(stem) == [film]
+        return len(self._whole_paths[_parts(film)]) == 1 and self.find(stem) == [film]
 
     def _by_ending(self, name: str) -> list[str]:
         parts = _parts(name)
         for start in range(len(parts)):
-            ending = tuple(parts[start:])
-            if found := self._endings.get(ending):
+            if found := self._endings.get((parts[start:], "")):
                 # Where labels mirror the films' folders, p2/a is not p1/a, even if p2 has lost its film.
                 if start and parts[start - 1] in self._folders:
-                    return [film for film in found if len(_parts(film)) == len(ending)]
-                if len(found) > 1 and (same_kind := [film for film in found if _kind(film) == _kind(name) != ""]):
-                    return same_kind
-                return found
+                    return self._whole_paths.get(parts[start:], [])
+                return self._endings.get((parts[start:], _extension(name)), found)
         return []
 
     @cached_property
-    def _endings(self) -> dict[tuple[str, ...], list[str]]:
+    def _endings(self) -> dict[tuple[Parts, str], list[str]]:
+        """The films under each ending of their path, with their extension and without it."""
         endings = defaultdict(list)
         for film in self._films:
             parts = _parts(film)
-            for start in range(len(parts)):
-                endings[tuple(parts[start:])].append(film)
+            for extension in {"", _extension(film)}:
+                for start in range(len(parts)):
+                    endings[parts[start:], extension].append(film)
         return endings
 
     @cached_property
-    def _namesakes(self) -> Counter[tuple[str, ...]]:
-        return Counter(tuple(_parts(film)) for film in self._films)
+    def _whole_paths(self) -> dict[Parts, list[str]]:
+        paths = defaultdict(list)
+        for film in self._films:
+            paths[_parts(film)].append(film)
+        return paths
 
     @cached_property
     def _folders(self) -> set[str]:
-        return {ending[0] for ending in self._endings if len(ending) > 1}
+        return {folder for parts in self._whole_paths for folder in parts[:-1]}
 
 
 def flat_stems(films: Iterable[str]) -> dict[str, str]:
@@ -73,10 +77,10 @@ def flat_stems(films: Iterable[str]) -> dict[str, str]:
     return stems
 
 
-def _parts(name: str) -> list[str]:
+def _parts(name: str) -> Parts:
     plain = unicodedata.normalize("NFC", film_stem(name.strip())).casefold().replace("\\", "/")
-    return [part for part in plain.split("/") if part not in ("", ".")]
+    return tuple(part for part in plain.split("/") if part not in ("", "."))
 
 
-def _kind(name: str) -> str:
+def _extension(name: str) -> str:
     return name[len(film_stem(name)) :].lower()

@@ -10,8 +10,6 @@ from tblesion.labels.drawing import Drawing
 from tblesion.labels.finding import Finding, some
 from tblesion.labels.sources import Labels
 
-EXCLUDE = "or leave the film out with --exclude (in a study: `exclude`)"
-
 
 class Pairing:
     """Traces names to films. Names that fit no film or several are added to `findings`, unless they are excluded."""
@@ -44,7 +42,7 @@ class Pairing:
         drawings = defaultdict(list)
         absent: list[tuple[str, str]] = []
         for name, drawing in labels.drawings:
-            if film := self.film(name, drawing.source, absent):
+            if film := self.film(name, drawing.source, absent if drawing.is_label else []):
                 drawings[film].append(drawing)
         if absent and drawings and path.is_file():  # a published list, of which only some films are at hand
             detail = f"{path}: {len(absent)} of its films are not in the folder: {some([name for name, _ in absent])}."
@@ -96,6 +94,6 @@ class Pairing:
 
     def _stop_at(self, absent: list[tuple[str, str]], mend: str) -> None:
         self.findings += [
-            Finding(name, "no_film", f"{where}: there is no film of this name. Add it, {mend}, {EXCLUDE}.", stops=True)
+            Finding(name, "no_film", f"{where}: there is no film of this name. Add it, or {mend}.", stops=True)
             for name, where in absent
         ]

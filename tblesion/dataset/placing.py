@@ -96,12 +96,11 @@ def choose_drawing(
 
 def _in_order(drawings: list[Drawing]) -> list[Drawing]:
     def rank(drawing: Drawing) -> tuple[bool, bool, int]:
-        says_something = bool(drawing.boxes or drawing.verified) and not drawing.awaits
-        return not says_something, not drawing.awaits, (*PER_FILM, _format(drawing)).index(_format(drawing))
+        return not drawing.is_label, not drawing.awaits, (*PER_FILM, _format(drawing)).index(_format(drawing))
 
     first, *others = sorted(drawings, key=rank)
     # An empty file in another folder was only looked at. Beside the first, it may mean that its boxes were deleted.
-    return [first, *(other for other in others if other.boxes or other.verified or _side_by_side(first, other))]
+    return [first, *(other for other in others if other.is_label or _side_by_side(first, other))]
 
 
 def _side_by_side(one: Drawing, other: Drawing) -> bool:

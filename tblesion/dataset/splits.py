@@ -101,11 +101,11 @@ def _deal(patients: Mapping[Patient, list[Case]], shares: Mapping[Split, float],
     in_training: set[str] = set()
     for _, line in sorted(strata.items()):
         owed = {split: 0.0 for split, share in shares.items() if share}
-        for (_, rarest_class), _, patient in sorted(line):
+        for _, _, patient in sorted(line):
             films = len(patients[patient])
             for split in owed:
                 owed[split] += shares[split] * films
-            unseen_class = rarest_class and rarest_class not in in_training
+            unseen_class = not classes[patient] <= in_training
             split = splits[patient] = Split.TRAIN if unseen_class else max(owed, key=owed.__getitem__)
             owed[split] -= films
             if split is Split.TRAIN:

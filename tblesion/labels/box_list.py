@@ -5,17 +5,19 @@ from pathlib import Path
 
 from tblesion.errors import InputError
 from tblesion.labels.boxes import Box
+from tblesion.labels.classes import name_key
 from tblesion.labels.drawing import Drawing, recorded_size
 from tblesion.labels.labelimg import CORNERS
-from tblesion.labels.tables import Row, read_rows
+from tblesion.labels.tables import LABEL_WORDS, Row, read_rows
 
+NO_LESION = {word for status, words in LABEL_WORDS.items() if not status.is_tb for word in words}
 CLASS_COLUMNS = ("class", "finding label", "label", "name", "category", "finding")
 CORNER_COLUMNS = (CORNERS, ("x_min", "y_min", "x_max", "y_max"), ("x0", "y0", "x1", "y1"), ("x1", "y1", "x2", "y2"))
 SIDE_COLUMNS = (("bbox [x", "y", "w", "h]"), ("x", "y", "w", "h"), ("x", "y", "width", "height"))
 
 
 def read_box_list(path: Path) -> list[tuple[str, Drawing]]:
-    """Beside columns of corners, `width` and `height` are the film's size. A row without numbers draws no box."""
+    """Beside columns of corners, `width` and `height` are the film's size. A row may also say 'no finding'."""
     rows = read_rows(path, ["film"])
     if not rows:
         raise InputError(f"{path}: has no rows under its header.")
@@ -50,7 +52,7 @@ def _box(row: Row, name: str, columns: tuple[str, ...]) -> Box | None:
     if not row["film"]:
         raise InputError(f"{row.where}: names no film. Fill in the cell, or remove the row.")
     numbers = [row.number(column) for column in columns]
-    if numbers == [None] * 4:
+    if numbers == [None] * 4 and name_key(row[name]) in NO_LESION:
         return None
     x, y, third, fourth = (math.nan if number is None else number for number in numbers)
     if columns in CORNER_COLUMNS:

@@ -20,12 +20,13 @@ MAX_CLASSES = 1000
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The same for names that differ in letter case, width, invisible marks, or spaces against underscores."""
-    text = "".join(char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
-    return re.sub(r"[\s_]+", " ", text.casefold()).strip()
+    return re.sub(r"[ _]+", " ", tidy(unicodedata.normalize("NFKC", name)).casefold()).strip()
 
 
 def tidy(name: str) -> str:
-    return " ".join(name.replace("\ufeff", "").split())
+    """With single spaces, and without the characters that nobody can see."""
+    visible = (char for char in name if char.isspace() or unicodedata.category(char) not in ("Cc", "Cf"))
+    return " ".join("".join(visible).split())
 
 
 @dataclass(frozen=True)

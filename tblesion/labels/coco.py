@@ -19,7 +19,7 @@ from tblesion.errors import InputError
 from tblesion.files import write_json
 from tblesion.labels.boxes import Box, Detections, as_corners
 from tblesion.labels.cases import Case, DataSet, Split, Status
-from tblesion.labels.classes import ClassMap
+from tblesion.labels.classes import ClassMap, name_key
 from tblesion.labels.drawing import coordinate, recorded_size
 from tblesion.labels.readings import Reading, Screening, film_score
 from tblesion.labels.text import read_json
@@ -157,6 +157,8 @@ def parse_coco(path: Path, content: Any) -> Coco:
         with _entry(faults, path, "category", number):
             if _id(category["id"]) in names:
                 raise ValueError(f"its id {category['id']} is used twice")
+            if category["name"] is None or not name_key(str(category["name"])):
+                raise ValueError("its name is empty")
             names[_id(category["id"])] = str(category["name"])
     classes = ClassMap.of(names[key] for key in sorted(names, key=_id_order))
     categories = {key: classes[name] or name for key, name in names.items()}

@@ -29,7 +29,11 @@ class Drawing:
     awaits: Awaits | None = None
     strays: int = 0  # points and lines, which make no box
     declared: Case | None = None  # a COCO file's status, patient, split and facts
-    states_label: bool = False  # that status stands in the file, and was not inferred from the boxes
+
+    @property
+    def is_label(self) -> bool:
+        """False for a file that awaits a person, and for an empty one that nobody verified."""
+        return bool(self.boxes or self.verified) and not self.awaits
 
 
 def coordinate(value: object) -> float:

@@ -15,6 +15,7 @@ from tblesion.labels.text import MAX_FILM_FILE_BYTES, read_bytes, read_text
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 YES = ("yes", "1", "true", "1.0")
+LIKE_YOLO = re.compile(rb"^[ \t]*\S+[ \t]+[-\d.,e]+[ \t]+[-\d.,e]+[ \t]+[-\d.,e]+", re.MULTILINE)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -86,10 +87,11 @@ def write_xml(path: Path, case: Case, verified: bool = False, awaits: Awaits | N
 
 def read_yolo(path: StrPath, names: Sequence[str] | None) -> Drawing | None:
     """`names` are the lines of the classes.txt beside the file. None for other text, such as a radiologist's report."""
-    if names is None:
-        if re.match(rb"\s*\d+(\s+\d*\.\d+){4}", read_bytes(path, MAX_FILM_FILE_BYTES)):
-            raise InputError(f"{path}: is in YOLO format, whose class numbers need labelImg's classes.txt beside it.")
+    content = read_bytes(path, MAX_FILM_FILE_BYTES).replace(b"\0", b"").strip()
+    if not (LIKE_YOLO.search(content) or (names and re.match(rb"\d+\s|\d*$", content))):
         return None
+    if names is None:
+        raise InputError(f"{path}: is in YOLO format, whose class numbers need labelImg's classes.txt beside it.")
     drawing = Drawing(str(path), in_fractions=True)
     for number, line in enumerate(read_text(path, MAX_FILM_FILE_BYTES).splitlines(), 1):
         if not (words := line.split()):

@@ -57,11 +57,9 @@ def _read_json_set(path: Path) -> Labels:
         raise InputError(f"{path}: is not a COCO, VIA or CreateML file of labels.")
     dataset = parse_coco(path, content).dataset
     labels = Labels(classes=dataset.classes, notes=dataset.notes)
-    states_labels = all("status" in image for image in content["images"])
     for case in dataset.cases:
         drawing = Drawing(str(path), list(case.boxes), recorded_size(case.width, case.height), declared=case)
         drawing.verified = case.status is not Status.UNLABELLED
-        drawing.states_label = states_labels
         drawing.awaits = Awaits.DISPUTE if DISPUTE_FACT in case.facts else None
         labels.drawings.append((case.film, drawing))
     return labels

@@ -173,6 +173,9 @@ def test_yolo_needs_its_class_list(labels):
     write(labels / "classes.txt", "nodule\n")
     with pytest.raises(InputError, match="no class number 1"):
         load(labels)
+    write(labels / "a.txt", "0 0.5")
+    with pytest.raises(InputError, match="line 1: a YOLO line holds"):
+        load(labels)
 
 
 @pytest.mark.parametrize("other", ["second/a.xml", "second/a.txt"])
@@ -189,6 +192,8 @@ def test_hidden_files_reports_and_earlier_outputs_are_passed_over(labels):
     for name in ("._a.xml", "__MACOSX/a.xml", "a.txt", "README.txt"):
         write(labels / name, b"male 45yrs\n\xff")
     write(labels / "truth.json", coco(["a.png"], []))
+    assert examine(labels)[1] == []
+    write(labels / "classes.txt", "nodule")
     assert examine(labels)[1] == []
 
 
@@ -261,6 +266,19 @@ def test_coco_comes_in_with_its_categories_and_a_table_overrules_its_empty_image
     assert dataset.classes == ("nodule", "cavity")
     assert [case.status for case in dataset.cases] == ["tb", "normal", "tb_unlocalised"]
     assert any("absent.png" in note for note in dataset.notes)
+
+
+def test_a_status_in_a_coco_file_counts_even_where_other_images_have_none(labels):
+    films(labels.parent / "films", "b.png")
+    content = coco(["a.png", "b.png"], [])
+    content["images"][0]["status"] = "tb"
+    cases = load(write(labels.parent / "coco.json", content)).cases
+    assert [case.status for case in cases] == ["tb_unlocalised", "normal"]
+
+
+def test_a_listed_lesion_without_numbers_stops(labels):
+    with pytest.raises(InputError, match="blank"):
+        load(write(labels.parent / "boxes.csv", "film,class,x,y,w,h\na.png,nodule,,,,"))
 
 
 def test_a_table_of_sizes_rescales_labels_that_record_none(labels):

@@ -49,6 +49,8 @@ def test_a_patient_stays_in_one_split(films, seed):
     found = split(drawn, seed=seed).cases
     assert len({(case.patient, case.split) for case in found}) == len({case.patient for case in found})
     assert None not in counts(found)
+    trained = {box.name for case in found if case.split is Split.TRAIN for box in case.boxes}
+    assert trained == {name for _, name in films if name}
 
 
 @pytest.mark.parametrize("others", range(8))
