@@ -81,7 +81,7 @@ def agree(
         ],
         "notes": [
             *table.notes,
-            *(f"{reader} has no answer for {counted(count, 'film')}." for reader, count in unread.items() if count),
+            *(f"'{reader}' has no answer for {counted(count, 'film')}." for reader, count in unread.items() if count),
         ],
         "methods": {"Statistics": STATISTICS, "Software for this report": of_software()},
     }

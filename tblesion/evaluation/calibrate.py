@@ -25,7 +25,7 @@ from tblesion.metrics.programme import Programme
 from tblesion.metrics.roc import why_no_auc
 from tblesion.metrics.targets import WHO_SENSITIVITY, Cuts, Triage
 from tblesion.report import curves
-from tblesion.report.page import write_page
+from tblesion.report.page import counted, write_page
 from tblesion.report.plots import Line, Plot, save_plots
 from tblesion.screening.folder import copy_with_threshold
 
@@ -68,7 +68,9 @@ def calibrate(
     wanted, cuts = sensitivity or WHO_SENSITIVITY, Cuts(films)
     options = {
         f"For {_share(wanted)} sensitivity": cuts.for_sensitivity(wanted),
-        f"For at least {_share(wanted)} sensitivity, with 95% confidence": cuts.surely_for_sensitivity(wanted),
+        f"For at least {_share(wanted)} sensitivity, with 95% confidence (one-sided)": cuts.surely_for_sensitivity(
+            wanted
+        ),
     }
     aim = next(iter(options))
     if referral_rate is not None:
@@ -150,8 +152,8 @@ def _method(aim: str, threshold: Estimate, films: Films, bias: str) -> str:
     if aim == "As given":
         return wording.GIVEN
     return (
-        f"Chosen {aim[0].lower()}{aim[1:]} on {len(films):,} films with a result ({films.is_tb.sum():,} with TB), "
-        "and placed between two scores." + (" Those were the high scorers, which biases the choice." if bias else "")
+        f"The threshold was chosen {aim[0].lower()}{aim[1:]}, from {counted(len(films), 'film')} with a result "
+        f"({films.is_tb.sum():,} with TB)." + (" Those were the high scorers, which biases the choice." if bias else "")
     )
 
 

@@ -61,7 +61,7 @@ def compare(
 
     with_boxes = {name: model.lesions for name, model in models.items() if model.has_boxes}
     notes += [
-        f"{name} did not score {counted(len(model.cases) - len(model.films), 'film')}. Its film figures, and its "
+        f"'{name}' did not score {counted(len(model.cases) - len(model.films), 'film')}. Its film figures, and its "
         "pairs', are of the rest."
         for name, model in models.items()
         if len(model.films) < len(model.cases)

@@ -20,13 +20,7 @@ def lesion_details(model: Judged) -> dict[str, Any]:
     false_per_film, sensitivity = lesions.froc()
     details |= {
         "classes": {name: _of_class(model, label) for label, name in enumerate(lesions.classes)},
-        "sizes": {
-            size: {
-                "boxes": int(lesions.matches(False, sizes).wanted.sum()),
-                **{name: lesions.average_precision(name, by_class=False, sizes=sizes) for name in IOU_ROWS},
-            }
-            for size, sizes in SIZES.items()
-        },
+        "sizes": {size: _of_size(model, sizes) for size, sizes in SIZES.items()},
         "froc": {f"{rate:g}": sensitivity[false_per_film <= rate].max(initial=0) for rate in FROC_POINTS},
         "confusion": {"classes": lesions.classes, "counts": lesions.confusion(model.box_threshold)},
     }
@@ -45,3 +39,10 @@ def _of_class(model: Judged, label: int) -> dict[str, Any]:
         if figures[name].value is not None:
             figures[name] = model.bootstrap.estimate(model.ap_statistic(name, True, label), "")
     return {"boxes": int(model.lesions.counts[label]), **figures}
+
+
+def _of_size(model: Judged, sizes: tuple[float, float]) -> dict[str, Any]:
+    if not all(case.width and case.height for case in model.cases):
+        return {"boxes": None, **dict.fromkeys(IOU_ROWS, Estimate.undefined("a film's size is not recorded"))}
+    figures = {name: model.lesions.average_precision(name, by_class=False, sizes=sizes) for name in IOU_ROWS}
+    return {"boxes": int(model.lesions.matches(False, sizes).wanted.sum()), **figures}

@@ -102,7 +102,7 @@ class Lesions:
             "lesions_found_with_class": count_above(self._found_at(self.matches(True).lesion[AT_30]), thresholds),
             "false_boxes": false,
             "lesion_sensitivity": ratio(found, self.total),
-            "lesion_precision": ratio(found, found + false),
+            "lesion_precision": ratio(found, found + false if self.total else 0),
             "false_boxes_per_film": ratio(false, np.sum(self.localised & self.scored)),
             "false_boxes_per_normal": self.false_boxes_per_normal(thresholds),
             "mean_film_recall": self.mean_film_recall(thresholds),

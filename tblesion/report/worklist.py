@@ -28,7 +28,7 @@ def write_worklist(path: Path, screening: Screening) -> None:
     def row(score: float, reading: Reading) -> _Row:
         found = reading.detections
         lesion = screening.classes[found.labels[found.scores.argmax()]] if len(found) else ""
-        note = "; ".join(filter(None, [reading.reason, "seen in training" if reading.seen else ""]))
+        note = "; ".join(filter(None, [reading.reason, "seen in training or validation" if reading.seen else ""]))
         return _Row(reading.film, score, threshold is not None and score > threshold, lesion, note)
 
     def picture(reading: Reading) -> Thumbnail:

@@ -72,11 +72,23 @@ def test_delong_equals_the_sum_over_pairs(seed):
     assert p.value == pytest.approx(2 * stats.norm.sf(abs(areas[0] - areas[1]) / error))
 
 
-def test_hanley_and_mcneils_own_example():
-    """Their 109 rated CT images have an area of 0.893, whose standard error by the closed formula is 0.0325."""
-    films = films_of(np.repeat(range(5), [33, 6, 6, 11, 2]), np.repeat(range(5), [3, 2, 2, 11, 33]))
-    interval = films.auc_by_method()["hanley_mcneil"]
-    assert (interval.value, (interval.high - interval.low) / 2 / 1.96) == pytest.approx((0.893, 0.0325), abs=3e-4)
+RATED = films_of(np.repeat(range(5), [33, 6, 6, 11, 2]), np.repeat(range(5), [3, 2, 2, 11, 33]))
+
+
+def test_delong_equals_proc():
+    """The values are those of ci.auc and roc.test in R's pROC 1.18.0."""
+    interval = RATED.auc_by_method()["delong"]
+    assert (interval.low, interval.value, interval.high) == pytest.approx(
+        (0.832952327658, 0.893171061528, 0.953389795398)
+    )
+    difference, p = delong_test(RATED.scores, RATED.scores + np.arange(109) % 4, RATED.is_tb, RATED.patient)
+    assert (p.value, difference.low, difference.high) == pytest.approx((0.048769047654, 0.000288437587, 0.106540500885))
+
+
+def test_hanley_mcneil_equals_a_worked_value():
+    """With A = 0.893, Q1 = 0.8070 and Q2 = 0.8428, the variance is (0.0954 + 50 x 0.0092 + 57 x 0.0450) / 2958."""
+    interval = RATED.auc_by_method()["hanley_mcneil"]
+    assert (interval.high - interval.low) / 2 / 1.96 == pytest.approx(0.0325, abs=1e-4)
 
 
 def test_wilson_equals_scipy():
