@@ -1,6 +1,5 @@
 """A table of reads: a row for each film and a column for each reader."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,27 +11,14 @@ from tblesion.evaluation.cohort import align
 from tblesion.labels.cases import Case, Status
 from tblesion.labels.classes import name_key, tidy
 from tblesion.labels.finding import some
-from tblesion.labels.tables import Row, is_blank, parse_label, read_rows
+from tblesion.labels.tables import is_blank, parse_label, read_rows
 from tblesion.metrics.arrays import Ints
 from tblesion.report.page import counted
-from tblesion.report.scores import read_screening
+from tblesion.report.scores import film_name_faults, read_screening
 
 TB_OR_NOT = ("TB", "No TB")
 UNREAD = -1
-NOT_READERS = (
-    "film",
-    "patient",
-    "split",
-    "sex",
-    "age",
-    "score",
-    "status",
-    "reason",
-    "note",
-    "notes",
-    "comment",
-    "comments",
-)
+NOT_READERS = ("film", "patient", "split", "sex", "age", "score", "id", "no", "number")
 MOST_READERS = 50
 
 
@@ -47,46 +33,40 @@ class Reads(NamedTuple):
 
 def read_reads(path: Path, readers: Sequence[str] = (), categories: Sequence[str] = ()) -> Reads:
     """Without `categories`, answers are TB or not, in the words of a table of films."""
+    positions = {name_key(name): position for position, name in enumerate(categories)}
+    if categories and not len(positions) == len(categories) > 1:
+        raise InputError("Give --category two or more times, with different answers.")
     readers = [tidy(reader).lower() for reader in readers]
     rows = read_rows(path, ["film", *readers])
     if not rows:
         raise InputError(f"{path}: has no rows under its header.")
-    others = [column for column in rows[0].cells if column in NOT_READERS[1:] and not readers]
-    notes = [f"These columns were not taken for readers: {', '.join(others)}."] if others else []
-    readers = readers or [column for column in rows[0].cells if column not in NOT_READERS]
-    if len(readers) > MOST_READERS:
-        raise InputError(
-            f"{path}: has {len(readers)} readers, and the limit is {MOST_READERS}. Choose some with --reader."
-        )
-    positions = {name_key(name): position for position, name in enumerate(categories)}
-    if categories and not len(positions) == len(categories) > 1:
-        raise InputError("Give --category two or more times, with different answers.")
 
-    faults: list[str] = []
-    films: dict[str, Row] = {}
-    for row in rows:
-        if not row["film"] or films.setdefault(row["film"], row) is not row:
+    columns = readers or [column for column in rows[0].cells if column not in NOT_READERS]
+    meanings = {
+        column: {word: _meaning(word, positions) for word in {row[column] for row in rows}} for column in columns
+    }
+    with_answers = [column for column in columns if set(meanings[column].values()) - {None, UNREAD}]
+    if not readers and len(with_answers) > 1:
+        columns = with_answers  # the others hold remarks
+    others = [column for column in rows[0].cells if column not in ("film", *columns)]
+    notes = [f"These columns were not taken for readers: {', '.join(others)}."] if others and not readers else []
+
+    faults = film_name_faults(rows)
+    if len(columns) > MOST_READERS:
+        faults.append(
+            f"{path}: has {len(columns)} readers, and the limit is {MOST_READERS}. Choose some with --reader."
+        )
+    for column in columns:
+        if unknown := [f"'{row[column]}' (line {row.line})" for row in rows if meanings[column][row[column]] is None]:
             faults.append(
-                f"{row.where}: "
-                + (f"{row['film']} is listed twice. Keep one row." if row["film"] else "names no film.")
-            )
-    answers = {}
-    for reader in readers:
-        lines = defaultdict(list)
-        for row in rows:
-            lines[row[reader]].append(str(row.line))
-        meanings = {word: _meaning(word, positions) for word in lines}
-        if unknown := [f"'{word}' (line {some(lines[word])})" for word, meaning in meanings.items() if meaning is None]:
-            faults.append(
-                f"{path}: the column '{reader}' holds {some(unknown)}. Write "
+                f"{path}: the column '{column}' holds {some(unknown)}. Write "
                 f"{' or '.join(categories or ['tb', 'normal'])}, or leave the cell empty. List other answers with "
                 "--category, and if this is no reader, name the readers with --reader."
             )
-        else:
-            answers[reader] = np.array([meanings[row[reader]] for row in rows], np.int64)
     if faults:
         raise InputError(*faults)
-    return Reads(list(films), categories or TB_OR_NOT, answers, notes)
+    answers = {column: np.array([meanings[column][row[column]] for row in rows], np.int64) for column in columns}
+    return Reads([row["film"] for row in rows], categories or TB_OR_NOT, answers, notes)
 
 
 def with_model(reads: Reads, folder: Path) -> Reads:

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from tblesion.errors import InputError
 from tblesion.files import write_csv, write_json
 from tblesion.labels.boxes import Detections
+from tblesion.labels.classes import name_key
 from tblesion.labels.readings import Reading, Screening
 from tblesion.labels.tables import Row, iter_rows, read_rows
 from tblesion.report.worklist import write_worklist
@@ -77,12 +79,10 @@ def read_screening(folder: Path) -> Screening:
 def read_scores(path: Path, rows: Sequence[Row]) -> Screening:
     """A table of scores as a screening without boxes. Where there is no `film` column, a line stands for a film."""
     record = _read_record(path.with_name(RECORD)) if path.stem == "scores" else _Record()
-    seen, faults = set(record.seen), []
+    seen, faults = set(record.seen), film_name_faults(rows)
     readings: dict[str, Reading] = {}
     for row in rows:
         film = row["film"] if "film" in row.cells else f"line {row.line}"
-        if not film or film in readings:
-            faults.append(f"{row.where}: " + (f"{film} is listed twice. Keep one row." if film else "names no film."))
         try:
             score = None if row["status"].lower() == "not_scored" else row.number("score")
         except InputError as error:
@@ -96,6 +96,19 @@ def read_scores(path: Path, rows: Sequence[Row]) -> Screening:
     return Screening(tuple(record.classes), list(readings.values()), record.threshold, record.threshold_method, folder)
 
 
+def film_name_faults(rows: Sequence[Row]) -> list[str]:
+    """If the table has a `film` column, each row must name a film of its own."""
+    faults, first_lines = [], dict[str, int]()
+    for row in rows:
+        if row.cells.get("film") == "":
+            faults.append(f"{row.where}: names no film. Fill it in, or remove the row.")
+        elif row["film"] and first_lines.setdefault(row["film"], row.line) != row.line:
+            faults.append(
+                f"{row.where}: {row['film']} is listed twice, first on line {first_lines[row['film']]}. Keep one."
+            )
+    return faults
+
+
 def _read_record(path: Path) -> _Record:
     try:
         return _Record.model_validate_json(path.read_bytes()) if path.is_file() else _Record()
@@ -106,12 +119,14 @@ def _read_record(path: Path) -> _Record:
 
 
 def _with_boxes(screening: Screening, path: Path) -> Screening:
-    labels = {name: label for label, name in enumerate(screening.classes)}
+    key = cache(name_key)
+    classes = {key(name): (label, name) for label, name in enumerate(screening.classes)}
     numbers: dict[str, array[float]] = defaultdict(lambda: array("d"))
     faults: list[str] = []
     for row in iter_rows(path, ("film", "class", *BOX_NUMBERS)):
         try:
-            numbers[row["film"]].extend([*_box_numbers(row), labels.setdefault(row["class"], len(labels))])
+            label, _ = classes.setdefault(key(row["class"]), (len(classes), row["class"]))
+            numbers[row["film"]].extend([*_box_numbers(row), label])
         except InputError as error:
             faults += error.faults
     if faults:
@@ -123,7 +138,11 @@ def _with_boxes(screening: Screening, path: Path) -> Screening:
         table = np.frombuffer(numbers[reading.film]).reshape(-1, 6)
         return replace(reading, detections=Detections(table[:, 1:5], table[:, 0], table[:, 5].astype(np.int64)))
 
-    return replace(screening, classes=tuple(labels), readings=[with_boxes(each) for each in screening.readings])
+    return replace(
+        screening,
+        classes=tuple(name for _, name in classes.values()),
+        readings=[with_boxes(each) for each in screening.readings],
+    )
 
 
 def _box_numbers(row: Row) -> list[float]:

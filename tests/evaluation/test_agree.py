@@ -11,7 +11,7 @@ from tblesion.report.scores import write_screening
 def test_the_command_repeats_a_published_table(tmp_path, command):
     answers = ["tb,Positive"] * 53 + ["1,normal"] + ["normal,TB"] * 8 + ["not_tb,0"] * 38 + ["tb,"]
     (tmp_path / "reads.csv").write_text(
-        "\n".join(["film,Model,Reader,age", *(f"{film},{row},40" for film, row in enumerate(answers))])
+        "\n".join(["film,Model,Reader,remarks", *(f"{film},{row},checked" for film, row in enumerate(answers))])
     )
     command("agree", tmp_path / "reads.csv", "--reference", "Reader", "--out", tmp_path / "out")
     metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())

@@ -74,7 +74,7 @@ def test_the_worklist_puts_the_highest_score_first_and_keeps_names_as_text(tmp_p
 @pytest.mark.parametrize(
     ("name", "text", "faults"),
     [
-        ("scores.csv", "film,score\na,high\nb,1\nb,2\n", ["line 2: score 'high'", "line 4: b is listed twice"]),
+        ("scores.csv", "film,score\na,high\nb,1\nb,2\n", ["line 4: b is listed twice", "line 2: score 'high'"]),
         ("boxes.csv", "film,class,score,xmin,ymin,xmax,ymax\na,n,1,5,5,1,9\na,n,,1,1,2,2\n", ["line 2", "line 3"]),
         ("screening.json", '{"format": 2}', ["later release"]),
     ],
