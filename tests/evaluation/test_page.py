@@ -93,10 +93,10 @@ def test_boxes_can_be_hidden(tmp_path, browser, truth, screen):
     browser.get((tmp_path / "report.html").as_uri())
 
     def visible():
-        return [browser.find_element("css selector", f".film .{kind}").is_displayed() for kind in ("true", "detected")]
+        parts = (".detected text", ".detected", ".true")
+        return [browser.find_element("css selector", f".film {part}").is_displayed() for part in parts]
 
-    assert visible() == [True, True]
-    browser.find_element("id", "show-detected").click()
-    assert visible() == [True, False]
-    browser.find_element("id", "show-true").click()
-    assert visible() == [False, False]
+    assert visible() == [True, True, True]
+    for hidden, switch in enumerate(("show-names", "show-detected", "show-true"), 1):
+        browser.find_element("id", switch).click()
+        assert visible() == [False] * hidden + [True] * (3 - hidden)
