@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tblesion.metrics.arrays import Flags, Floats, Ints, mean_of_defined, ratio
 
@@ -20,9 +22,9 @@ class Ranking:
 
     def curve(self, weights: Floats) -> tuple[Floats, Floats]:
         """Recall and interpolated precision at each hit, for each row of film weights."""
-        hits = np.flatnonzero(self.hit)
-        found = weights[:, self.film[hits]].cumsum(axis=1)
-        shown = weights[:, self.film[: hits.max(initial=-1) + 1]].cumsum(axis=1)[:, hits]
+        hit_film, since_last_hit = self._hits
+        found = weights[:, hit_film].cumsum(axis=1)
+        shown = (since_last_hit @ weights.T[: since_last_hit.shape[1]]).T.cumsum(axis=1)
         precision = np.maximum.accumulate((found / np.maximum(shown, 1))[:, ::-1], axis=1)[:, ::-1]
         return ratio(found, weights[:, self.true_film].sum(axis=1, keepdims=True)), precision
 
@@ -30,9 +32,16 @@ class Ranking:
         """NaN for a row that leaves the class no lesion."""
         recall, precision = self.curve(weights)
         reached = np.diff(np.searchsorted(RECALLS, recall, side="right"), axis=1, prepend=0)
-        return np.where(
-            weights[:, self.true_film].any(axis=1), (reached * precision).sum(axis=1) / len(RECALLS), np.nan
-        )
+        area = (reached * precision).sum(axis=1) / len(RECALLS)
+        return np.where(weights[:, self.true_film].any(axis=1), area, np.nan)
+
+    @cached_property
+    def _hits(self) -> tuple[Ints, csr_array]:
+        """The film of each hit, and a row for each that counts, by film, the detections since the hit before."""
+        hits = np.flatnonzero(self.hit)
+        film = self.film[: hits.max(initial=-1) + 1]
+        shape = len(hits), film.max(initial=-1) + 1
+        return film[hits], csr_array((np.ones(len(film)), film, np.r_[0, hits + 1]), shape)
 
 
 def mean_average_precision(rankings: Sequence[Ranking], weights: Floats) -> Floats:
