@@ -29,6 +29,7 @@ from tblesion.report.page import counted, write_page
 from tblesion.report.plots import Line, Plot, save_plots
 from tblesion.screening.folder import copy_with_threshold
 
+REFERS_ALL = "This threshold is below every score, so it refers everyone. Choose another aim."
 PROGRAMME = (
     "Expected counts apply the sensitivity and specificity of these films to the programme's prevalence. Everyone "
     "gets a film, and everyone above the threshold one confirmatory test, which is taken to be right."
@@ -87,7 +88,7 @@ def calibrate(
     programme = Programme(
         people or len(films), prevalence or float(ratio(films.is_tb.sum(), len(films))), test_cost, film_cost
     )
-    details = film_details(judged, by) | {
+    details: dict[str, Any] = film_details(judged, by) | {
         "aim": aim,
         "options": {name: {"threshold": each, **films.rates(each.value)} for name, each in options.items()},
         "programme": programme,
@@ -97,6 +98,9 @@ def calibrate(
         "notes": [*filter(None, [bias]), *cohort.notes, *film_notes(judged)],
         "methods": wording.paragraphs(judged, {"Programme": PROGRAMME}),
     }
+    refers_all = judged.threshold is not None and len(films) > 0 and judged.threshold < films.scores.min()
+    if refers_all:
+        details["notes"].insert(0, REFERS_ALL)
     if bias:
         unknown = Estimate.undefined("it was the high scorers who were tested")
         details["who_triage"] = Triage(None, False, unknown, unknown)
@@ -105,6 +109,8 @@ def calibrate(
     if model:
         if judged.threshold is None:
             raise InputError(f"{scores}: gives no threshold to write into the model, as {options[aim].reason}.")
+        if refers_all:
+            raise InputError(f"{scores}: no model was written. {REFERS_ALL}")
         copy_with_threshold(Path(model), out / "model", judged.threshold, method)
     return _write(out, judged, everyone, details)
 

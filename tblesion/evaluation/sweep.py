@@ -35,7 +35,7 @@ class Sweep:
         films = model.films
         steps = np.arange(11) / 10
         if not films.on_unit_scale:
-            steps = np.array(MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(films.scores.min(), films.scores.max()))
+            steps = np.array(MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(*films.edges(1)))
             steps = np.array([float(f"{step:.12g}") for step in steps])
         marked = [] if model.threshold is None else [model.threshold]
         box_scores = np.unique(model.lesions.boxes.score) if lesions else np.zeros(0)

@@ -45,6 +45,12 @@ class Films:
     def on_unit_scale(self) -> bool:
         return bool(np.all((self.scores >= 0) & (self.scores <= 1)))
 
+    def edges(self, ranges: int) -> Floats:
+        """Equal ranges across the scale: 0 to 1, or else between the whole numbers around the scores."""
+        low = 0 if self.on_unit_scale else np.floor(self.scores.min())
+        high = max(np.ceil(self.scores.max(initial=low)), low + 1)
+        return np.linspace(low, high, ranges + 1).round(12)
+
     def auc(self) -> Estimate:
         return auc_intervals(self.scores, self.is_tb, self.patient)["delong_logit"]
 
@@ -91,7 +97,7 @@ class Films:
 
     def reliability(self) -> list[Band]:
         """The share of films with TB, in ten equal ranges of score. Empty ranges are left out."""
-        edges = np.histogram_bin_edges(self.scores, RELIABILITY_BINS, (0, 1) if self.on_unit_scale else None).round(12)
+        edges = self.edges(RELIABILITY_BINS)
         band = np.digitize(self.scores, edges[1:-1])
         within = {number: self[band == number] for number in np.unique(band).tolist()}
         return [

@@ -113,7 +113,7 @@ class Cuts:
         scores = self._distinct
         if cut >= len(scores):
             return float(scores[-1])
-        below = scores[cut - 1] if cut > 0 else scores[0] - (np.ptp(scores) / len(scores) or 1)
+        below = scores[cut - 1] if cut > 0 else scores[0] - np.diff(self.films.edges(10))[0]
         return round_between(below, scores[max(cut, 0)])
 
 

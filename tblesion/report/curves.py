@@ -109,7 +109,7 @@ def _reliability(bands: Sequence[Band], on_unit_scale: bool) -> Plot:
 
 
 def _score_spread(films: Films) -> Plot:
-    edges = np.histogram_bin_edges(films.scores, 20, (0, 1) if films.on_unit_scale else None).tolist()
+    edges = films.edges(20).tolist()
     with drawing(plot := Plot("scores", "Scores with and without TB"), "Score", "Films") as axes:
         axes.hist(films.scores[~films.is_tb], edges, histtype="stepfilled", color=COLOURS[0], alpha=0.55, label="No TB")
         axes.hist(films.scores[films.is_tb], edges, histtype="step", color=COLOURS[1], hatch="////", label="TB")

@@ -20,6 +20,7 @@ from tblesion.labels.tables import Row, iter_rows, read_rows
 from tblesion.report.worklist import write_worklist
 
 RECORD = "screening.json"
+LARGEST_SCORE = 1e9
 BOX_NUMBERS = ("score", "xmin", "ymin", "xmax", "ymax")
 
 
@@ -88,6 +89,8 @@ def read_scores(path: Path, rows: Sequence[Row]) -> Screening:
         except InputError as error:
             faults += error.faults
             continue
+        if score is not None and abs(score) > LARGEST_SCORE:
+            faults.append(f"{row.where}: the score {score:g} is past the limit of {LARGEST_SCORE:g}. Scale the scores.")
         reason = row["reason"] or ("has no score" if score is None else "")
         readings[film] = Reading(film, score, reason=reason, seen=film in seen)
     if faults:

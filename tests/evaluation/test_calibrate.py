@@ -86,6 +86,7 @@ def test_the_threshold_goes_into_a_copy_of_the_model(tmp_path, scores, monkeypat
         ("1,normal\n2,normal", {"threshold": None, "auc": None}),
         ("1,tb\n2,tb", {"sensitivity": 1, "specificity": None}),
         ("5,tb\n5,normal\n5,tb", {"sensitivity": 1, "specificity": 0, "auc": 0.5}),
+        ("100,tb\n100.00000000000001,normal", {"sensitivity": 1, "auc": 0}),
         (",tb\n3,", {"threshold": None, "auc": None}),
     ],
 )
@@ -99,6 +100,8 @@ def test_thin_tables_give_what_can_be_known(tmp_path, rows, expected):
     ("text", "options", "faults"),
     [
         ("score,label\nhigh,tb\n3,perhaps", {}, ["line 2: score 'high'", "line 3: 'perhaps' is no label"]),
+        ("score,label\n1e308,tb", {}, ["past the limit"]),
+        ("score,label\n0,tb\n0.5,normal", {"model": "model"}, ["refers everyone"]),
         ("film,score\na,1", {}, ["no column 'label'"]),
         ("", {"sensitivity": 90, "threshold": 1, "test_cost": -1}, ["only one of", "write 0.05", "--test-cost is -1"]),
     ],
@@ -108,4 +111,4 @@ def test_every_fault_is_named(tmp_path, text, options, faults):
     with pytest.raises(InputError) as raised:
         calibrate(tmp_path / "cad.csv", out=tmp_path / "out", **options)
     assert all(words in fault for words, fault in zip(faults, raised.value.faults, strict=True))
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out" / "metrics.json").exists()
