@@ -1,5 +1,6 @@
 """Commands on labels."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -42,6 +43,7 @@ def convert(
     """Check labels against their films, split them by patient, and write COCO or labelImg XML."""
     from tblesion.annotation.convert import convert
 
+    gc.set_threshold(100_000)  # the boxes live to the end, and sweeping them again and again took a fifth of the time
     convert(
         labels,
         films=films,
