@@ -32,3 +32,25 @@ def command():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """A study file on 40 drawn films that trains for a few steps. Copy its folder before changing anything."""
+    from tblesion.study.demo import write_demo_data
+
+    folder = tmp_path_factory.mktemp("drawn")
+    study = write_demo_data(folder, 40)
+    study.steps = 12
+    study.write(folder / "study.toml")
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="session")
+def finished(drawn, tmp_path_factory):
+    """The folder of a whole run of that study."""
+    from tblesion.study.run import run
+
+    out = tmp_path_factory.mktemp("finished")
+    run(drawn, out=out)
+    return out

@@ -5,7 +5,6 @@ python tools/benchmark.py study.toml --out work_dirs/benchmark --gpu
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -88,7 +87,7 @@ class Bench:
         folder = Path(mkdtemp(dir=self.scratch))
         write_json(folder / "job.json", {"device": self.device, "forks": python is None, **job})
         with (self.out / f"{kind}.log").open("w") as log:
-            line = [python or sys.executable, WORKER, kind, folder / "job.json"]
+            line = [python or sys.executable, str(WORKER), kind, str(folder / "job.json")]
             return subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
 
     @contextmanager
@@ -118,7 +117,7 @@ class Bench:
         ours = {"config": str(path), "options": options, "batch": self.batch, **steps}
         sides: dict[str, Side] = {"tblesion": self.worker(None, "our_training", ours)}
         for name, own_defaults, batch in (("same model", False, self.batch), ("its defaults", True, 2)):
-            job = self.stock_job(recipe, own_defaults) | steps | {"batch": batch}
+            job: dict[str, Any] = self.stock_job(recipe, own_defaults) | steps | {"batch": batch}
             dataset = {
                 "data_root": str(self.prepared.folder),
                 "ann_file": self.prepared.coco(Split.TRAIN).name,

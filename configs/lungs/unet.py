@@ -5,9 +5,9 @@ data_root = None
 
 model = dict(
     type="LungUNet",
-    encoder="tu-mobilenetv3_small_100",
-    pretrained="mobilenetv3_small_100.lamb_in1k",
-    decoder_channels=(128, 64, 32, 16, 8),
+    encoder="tu-mobilenetv3_large_100",
+    pretrained="mobilenetv3_large_100.ra_in1k",
+    decoder_channels=(64, 32, 16, 8),
     size=256,
     dice_weight=1.0,
     # Other hospitals' films have other grey levels, wide borders, and lungs of other sizes.
@@ -26,17 +26,17 @@ model = dict(
 )
 
 train_dataloader = dict(
-    batch_size=16,
+    batch_size=8,
     dataset=dict(type="LungMasks", splits=["train", "val"], size=256),
     sampler=dict(type="InfiniteSampler"),
     collate_fn=dict(type="default_collate"),
 )
-train_cfg = dict(by_epoch=False, max_iters=4000)
-optim_wrapper = dict(optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05, fused=True))
+train_cfg = dict(by_epoch=False, max_iters=2400)
+optim_wrapper = dict(optimizer=dict(type="AdamW", lr=3e-3, weight_decay=0.05, fused=True))
 param_scheduler = dict(type="FittedLR", warmup=0.03, by_epoch=False)
 
 test_dataloader = dict(
-    batch_size=16,
+    batch_size=8,
     dataset=dict(type="LungMasks", splits=["test"], size=256),
     sampler=dict(type="DefaultSampler", shuffle=False),
     collate_fn=dict(type="default_collate"),

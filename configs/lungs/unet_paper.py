@@ -14,7 +14,7 @@ train_cfg = dict(max_iters=3750, val_interval=250)
 optim_wrapper = dict(optimizer=dict(type="Adam", lr=1e-3, weight_decay=0.0))
 param_scheduler = None
 
-val_dataloader = dict(_base_.test_dataloader, dataset=dict(type="LungMasks", splits=["val"], size=256))  # noqa: F821
+val_dataloader = dict(_base_.test_dataloader, dataset=dict(type="LungMasks", splits=["val"], size=256))
 val_cfg = dict()
 val_evaluator = dict(type="LungOverlap")
 default_hooks = dict(checkpoint=dict(save_best="lungs/dice", rule="greater"))

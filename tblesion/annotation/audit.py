@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tblesion.annotation.folders import optional_path
 from tblesion.dataset.findings import Audit, Corners, check_films
-from tblesion.dataset.load import examine_dataset
+from tblesion.dataset.load import examine_dataset, stop_at_faults
 from tblesion.dataset.table import LabelsFrom
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_csv
@@ -61,8 +61,10 @@ def audit_dataset(
     """
     result = check_films(dataset, (), lungs or {}, crops or {})
     _write(result, out)
-    if faults := [finding for finding in result.findings if finding.stops]:
-        raise InputError(*map(str, faults), f"{out / REPORT} shows these films.")
+    try:
+        stop_at_faults(list(result.findings))
+    except InputError as error:
+        raise InputError(*error.faults, f"{out / REPORT} shows these films.") from None
     return list(result.findings)
 
 

@@ -92,6 +92,34 @@ def lungs(
     truth: Annotated[Path | None, Option(help="A folder of true masks, to give Dice and IoU against.")] = None,
 ) -> None:
     """Write a lung mask of each film."""
-    from tblesion.screening.lungs import lungs
+    from tblesion.screening.lungs import find_lungs
 
-    lungs(films, out=out, model=model, truth=truth)
+    find_lungs(films, out=out, model=model, truth=truth)
+
+
+@app.command(epilog="Example: tblesion cross-validate study.toml --recipe fpn --recipe nasfpn --out work_dirs/folds")
+def cross_validate(
+    study: StudyFile,
+    out: Out,
+    folds: Annotated[int, Option(min=2)] = 5,
+    repeats: Annotated[int, Option(min=1, help="Times to split anew.")] = 1,
+    recipe: Annotated[list[str] | None, Option(help="A recipe in place of the study's. Repeat to compare.")] = None,
+    minutes: Minutes = None,
+) -> None:
+    """Cross-validate by patient, inside the study's training and validation films."""
+    from tblesion.study.cross_validation import cross_validate
+
+    cross_validate(study, out=out, folds=folds, repeats=repeats, recipes=recipe or (), minutes=minutes)
+
+
+@app.command(epilog='Example: tblesion matrix north.toml south.toml --where "age>=15" --out work_dirs/matrix')
+def matrix(
+    studies: Annotated[list[Path], Argument(help="A study file for each data set.")],
+    out: Out,
+    where: Annotated[list[str] | None, Option(help="Keep the test films that meet this. Can be repeated.")] = None,
+    minutes: Minutes = None,
+) -> None:
+    """Train on each data set that has boxes, and test on each."""
+    from tblesion.study.matrix import matrix
+
+    matrix(studies, out=out, where=where or (), minutes=minutes)

@@ -11,12 +11,14 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
+from tblesion.dataset.load import stop_at_faults
 from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.films.film import UnreadableFilm
 from tblesion.labels.boxes import Box, Detections, areas
 from tblesion.labels.cases import Case, DataSet, Split
 from tblesion.labels.coco import read_coco, write_coco
+from tblesion.labels.finding import Finding
 from tblesion.labels.readings import Reading
 from tblesion.lungs.crop import MARGIN, Crop
 from tblesion.lungs.finder import LungFinder, read_lung_model
@@ -39,6 +41,7 @@ class CropIndex(BaseModel):
     size: int
     margin: Corners
     referral_classes: list[str]
+    warnings: list[str]  # what the audit says of the whole set, such as a shortcut
     crops: dict[str, CropRecord]
 
 
@@ -106,7 +109,8 @@ def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[
     results = dict(zip(names, track(in_threads(cut, names), "Cropping the lungs", len(names)), strict=True))
     records = {film: record for film, record in results.items() if isinstance(record, CropRecord)}
     if len(records) < len(results):
-        raise InputError(*(str(fault) for fault in results.values() if isinstance(fault, UnreadableFilm)))
+        faults = {film: fault for film, fault in results.items() if isinstance(fault, UnreadableFilm)}
+        stop_at_faults([Finding(film, "unreadable", fault.reason, stops=True) for film, fault in faults.items()])
     for stale in {record.file for record in known.values()} - {record.file for record in records.values()}:
         (out / "crops" / stale).unlink(missing_ok=True)
     with atomic(Prepared(out).lung_model) as partial:
@@ -115,7 +119,12 @@ def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[
 
 
 def write_prepared(
-    dataset: DataSet, records: Mapping[str, CropRecord], out: Path, size: int, referral_classes: list[str]
+    dataset: DataSet,
+    records: Mapping[str, CropRecord],
+    out: Path,
+    size: int,
+    referral_classes: list[str],
+    warnings: list[str],
 ) -> Prepared:
     assert dataset.folder is not None
     write_coco(out / "films.json", dataset)
@@ -127,6 +136,7 @@ def write_prepared(
         size=size,
         margin=MARGIN,
         referral_classes=referral_classes,
+        warnings=warnings,
         crops=dict(records),
     )
     write_text(out / "crops.json", index.model_dump_json())
@@ -137,8 +147,8 @@ def _in_crop(case: Case, record: CropRecord, size: int) -> Case:
     whole = record.crop.film_to_square([box.corners for box in case.boxes], size)
     inside = whole.clip(0, size).round(2)
     boxes = tuple(
-        Box(box.name, *corners, ignored=box.ignored or share < LEAST_INSIDE)
-        for box, corners, share in zip(
+        Box(box.name, x0, y0, x1, y1, ignored=box.ignored or share < LEAST_INSIDE)
+        for box, (x0, y0, x1, y1), share in zip(
             case.boxes, inside.tolist(), (areas(inside) / areas(whole)).tolist(), strict=True
         )
         if share > 0

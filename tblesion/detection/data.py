@@ -55,7 +55,7 @@ class LungCrops(Dataset[dict[str, Tensor]]):
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         case = self.cases[index]
         rows = [(*box.corners, IGNORED if box.ignored else self.classes.index(box.name)) for box in case.boxes]
-        rows += [(*corners, MINED) for corners in self.mined.get(case.film, ())]
+        rows += [(x0, y0, x1, y1, MINED) for x0, y0, x1, y1 in self.mined.get(case.film, ())]
         boxes = torch.tensor(rows or [(0, 0, 0, 0, PADDING)], dtype=torch.float32)
         return {
             "images": torch.from_numpy(self.prepared.pixels(case.film))[None],

@@ -41,7 +41,8 @@ class Decoding:
         return self._suppress(found, groups.ravel()[order])
 
     def _suppress(self, found: Detections, groups: NDArray[np.int64]) -> Detections:
-        kept, corners = [], []
+        kept: list[int] = []
+        corners = []
         alive = np.ones(len(found), bool)
         while alive.any() and len(kept) < self.max_per_img:
             best = int(alive.argmax())

@@ -40,7 +40,7 @@ class Pyramid:
         return F.embedding(rows, self.table) * inside[..., None]
 
     def roi_align(self, rois: Tensor, strides: Sequence[int], finest_scale: int, bins: int, samples: int) -> Tensor:
-        """RoIAlign of B x N boxes inside the image, each from the level that suits its size, as BN x C x bins x bins."""
+        """RoIAlign of B x N boxes inside the image, each from the level that suits it, as BN x C x bins x bins."""
         low, sides = rois[..., :2], rois[..., 2:] - rois[..., :2]
         scale = (sides[..., 0] * sides[..., 1]).sqrt()
         level = torch.log2(scale / finest_scale + 1e-6).floor().clamp(0, len(strides) - 1).long()

@@ -1,4 +1,4 @@
-"""MMDetection's Faster R-CNN, with its parts and settings, run a batch at a time where the stock one loops over films."""
+"""MMDetection's Faster R-CNN, with its parts and settings, run a batch at a time and not film by film."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -23,7 +23,7 @@ from tblesion.labels.tables import read_rows
 from tblesion.lungs.finder import unet_input
 from tblesion.lungs.masks import clean, overlap, read_masks
 from tblesion.training.augment import Augmentation
-from tblesion.training.backbone import load_encoder
+from tblesion.training.backbone import drop_unused_stages, load_encoder
 from tblesion.training.export import to_onnx
 from tblesion.training.precision import Precision, mixed_precision
 
@@ -75,14 +75,15 @@ class LungUNet(BaseModel):
     ) -> None:
         super().__init__()
         unet = smp.Unet(encoder, len(decoder_channels), None, decoder_channels=decoder_channels, in_channels=1)
-        self.network = _Network(unet).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        drop_unused_stages(unet.encoder.model)
+        self.network = _Network(unet).to(memory_format=torch.channels_last)
         self.size, self.pretrained, self.dice_weight, self.precision = size, pretrained, dice_weight, precision
         self.augmentation = Augmentation(**augmentation)
         self.dice_loss = smp.losses.DiceLoss("binary")
 
     def init_weights(self) -> None:
         if self.pretrained:
-            load_encoder(self.network.unet.encoder.model, self.pretrained)
+            load_encoder(self.network.get_submodule("unet.encoder.model"), self.pretrained)
 
     def forward(self, images: Tensor, masks: Tensor, mode: str) -> dict[str, Tensor] | list[dict[str, float]]:
         if mode == "predict":

@@ -17,10 +17,10 @@ from tblesion.progress import in_threads, log, track
 from tblesion.shipped import LUNG_MODEL
 
 
-def lungs(
+def find_lungs(
     films: StrPath, *, out: StrPath, model: StrPath = LUNG_MODEL, truth: StrPath | None = None
 ) -> dict[str, Path]:
-    """Write `STEM.png`, a mask of the film's size, for each film. With `truth`, a folder of masks, also metrics.json."""
+    """Write `STEM.png`, a mask of the film's size, for each film. With true masks in `truth`, also metrics.json."""
     found, out = find_films(Path(films)), Path(out)
     names = {film: f"{film_stem(film)}.png" for film in found}
     if twice := [name for name, count in Counter(map(str.casefold, names.values())).items() if count > 1]:

@@ -3,18 +3,21 @@
 import difflib
 import os
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from tblesion.dataset.load import load_dataset
+from tblesion.dataset.findings import check_films
+from tblesion.dataset.load import examine_dataset, stop_at_faults
 from tblesion.dataset.splits import assign_splits
 from tblesion.dataset.table import LabelsFrom
 from tblesion.errors import InputError
 from tblesion.files import StrPath, write_text
 from tblesion.labels.cases import DataSet
+from tblesion.labels.finding import in_brief
 from tblesion.labels.text import read_text
 from tblesion.progress import log
 from tblesion.shipped import CONFIGS
@@ -116,7 +119,7 @@ class Study(BaseModel):
 
     def dataset(self) -> DataSet:
         """The labelled films, split. Raises InputError with every fault."""
-        found = load_dataset(
+        found, findings = examine_dataset(
             self.films,
             self.labels,
             self.table,
@@ -126,7 +129,9 @@ class Study(BaseModel):
             sizes=self.sizes,
             labels_from=self.labels_from,
         )
-        return assign_splits(found, self.seed, self.val, self.test)
+        if any(finding.stops for finding in findings):  # name the faults in the pixels too, and not on the next try
+            stop_at_faults(list(check_films(found, findings, {}, {}).findings))
+        return assign_splits(replace(found, notes=(*found.notes, *in_brief(findings))), self.seed, self.val, self.test)
 
     def write(self, path: Path) -> None:
         entries = []

@@ -38,7 +38,7 @@ def methods(study: Study, dataset: DataSet, prepared: Prepared, training: Traini
 def _data(dataset: DataSet) -> str:
     sentences = []
     for split, title in SPLITS.items():
-        counts = Counter(case.status for case in dataset.of_split(split).cases)
+        counts = Counter(str(case.status) for case in dataset.of_split(split).cases)
         kinds = ", ".join(f"{counts[status]} {words}" for status, words in STATUSES.items() if status in counts)
         sentences.append(f"{title}: {counts.total()} films" + (f" ({kinds})." if kinds else "."))
     unlabelled = sum(case.split is None for case in dataset.cases)
@@ -49,14 +49,15 @@ def _mining(training: Training) -> str:
     rounds = (
         f"Round {number} trained for {done['steps']} more steps with {done['boxes']} false boxes from {done['films']} "
         f"normal training films as background. The mean of validation AUC and class-blind AP30 went from "
-        f"{done['validation_before']:.3f} to {done['validation_after']:.3f}, so it was {'kept' if done['kept'] else 'dropped'}."
+        f"{done['validation_before']:.3f} to {done['validation_after']:.3f}, "
+        f"so it was {'kept' if done['kept'] else 'dropped'}."
         for number, done in enumerate(training.rounds, 1)
     )
     return " ".join(rounds)
 
 
 def notes(prepared: Prepared, training: Training) -> list[str]:
-    found = [training.no_mining] if training.no_mining else []
+    found = [*prepared.index.warnings, *filter(None, [training.no_mining])]
     if training.rounds and training.best is training.first:
         found.append("Mining did not improve validation and was dropped, so the model is the same before and after it.")
     taught = {box.name for case in prepared.truth.of_split(Split.TRAIN).cases for box in case.boxes if not box.ignored}

@@ -22,28 +22,24 @@ from tblesion.training.config import read_config
 
 CONFIG = "config.py"
 OUTPUTS = "crops", "crops.json", "films.json", "train.json", "val.json", "test.json", "lungs.onnx", CONFIG
-HOW_TO_EXCLUDE = 'Nothing was trained. Mend these, or leave films out in the study file: exclude = ["FILM", ...].'
 
 
 def prepare(study: StrPath, *, out: StrPath) -> Path:
     """Write splits, crops, their COCO files and a config for tools/train.py. Returns the config's path."""
     settings, out = Study.read(Path(study)), Path(out)
     claim(out, "prepare", [*OUTPUTS, "audit"])
-    prepare_films(settings, checked_dataset(settings), out, out / "audit")
+    prepare_films(settings, settings.dataset(), out, out / "audit")
     log.info("Next: python tools/train.py %s --work-dir DIR", out / CONFIG)
     return out / CONFIG
 
 
-def checked_dataset(study: Study) -> DataSet:
-    try:
-        return study.dataset()
-    except InputError as error:
-        raise InputError(*error.faults, HOW_TO_EXCLUDE) from None
+def has_training_boxes(dataset: DataSet) -> bool:
+    return any(not box.ignored for case in dataset.of_split(Split.TRAIN).cases for box in case.boxes)
 
 
 def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Prepared:
     config = _recipe(study, len(dataset.classes))
-    if not any(not box.ignored for case in dataset.of_split(Split.TRAIN).cases for box in case.boxes):
+    if not has_training_boxes(dataset):
         raise InputError(
             f"{study.labels or study.films}: no training film has a box. Name labelImg's folder as `labels`."
         )
@@ -64,17 +60,14 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
     if not stage.done:
         stage.begin()
         lungs = {film: record.lungs for film, record in records.items() if not record.crop.whole_film}
-        try:
-            audit_dataset(dataset, audit, lungs, {film: record.crop.corners for film, record in records.items()})
-        except InputError as error:
-            raise InputError(*error.faults, HOW_TO_EXCLUDE) from None
-        stage.finish({})
+        findings = audit_dataset(dataset, audit, lungs, {film: record.crop.corners for film, record in records.items()})
+        stage.finish({"warnings": [str(finding) for finding in findings if not finding.film]})
     write_text(out / CONFIG, config.pretty_text)
     counts = ", ".join(f"{len(dataset.of_split(split).cases)} {split}" for split in Split)
     log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes))
     for note in dataset.notes:
         log.info("%s", note)
-    return write_prepared(dataset, records, out, config.model.size, referral)
+    return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"])
 
 
 def _recipe(study: Study, classes: int) -> Config:

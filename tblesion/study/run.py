@@ -24,7 +24,7 @@ from tblesion.screening.screen import screen_films
 from tblesion.study.detector import Training, score, train_detector
 from tblesion.study.file import Study
 from tblesion.study.methods import methods, notes
-from tblesion.study.prepare import checked_dataset, prepare_films
+from tblesion.study.prepare import prepare_films
 from tblesion.study.stages import Stage
 
 OUTPUTS = (
@@ -49,7 +49,7 @@ def run(study: StrPath, *, out: StrPath, minutes: float | None = None, started: 
     """
     started = started or time.monotonic()
     settings = Study.read(Path(study))
-    figures = run_on(settings, checked_dataset(settings), Path(out), minutes, started)
+    figures = run_on(settings, settings.dataset(), Path(out), minutes, started)
     defined = (f"{name} {figures[name]:.3f}" for name in ("auc", "ap30", "ap50") if figures[name] is not None)
     log.info("Done: %s. See %s", ", ".join(defined) or "no figure is defined", Path(out, "report.html"))
     return figures

@@ -9,7 +9,7 @@ import timm
 import torch
 from mmengine.registry import MODELS
 from timm.layers import BatchNormAct2d
-from timm.models import adapt_input_conv
+from timm.models import EfficientNetFeatures, MobileNetV3Features, adapt_input_conv
 from torch import Tensor, nn
 
 from tblesion.errors import InputError
@@ -40,6 +40,12 @@ def load_encoder(encoder: nn.Module, source: str) -> None:
     if odd := [name for name, tensor in wanted.items() if name not in weights or weights[name].shape != tensor.shape]:
         raise InputError(f"{source}: these weights are of another encoder ({odd[0]} does not fit). Give the config's.")
     encoder.load_state_dict({name: weights[name] for name in wanted})
+
+
+def drop_unused_stages(encoder: nn.Module) -> None:
+    """timm's MobileNet and EfficientNet keep, and run, the stages after the last one that was asked for."""
+    if isinstance(encoder, MobileNetV3Features | EfficientNetFeatures):
+        encoder.blocks = encoder.blocks[: encoder.feature_info.get("stage")[-1]]
 
 
 class _FoldedConv(nn.Conv2d):
@@ -84,10 +90,10 @@ class TimmEncoder(nn.Module):
             raise InputError(f"model.backbone.name is {name!r}, which timm does not have. See timm.list_models().")
         options: dict[str, Any] = {"channels": widths, "stem_width": widths[0]} if widths else {}
         with torch.device("meta"):
-            every = timm.create_model(name, features_only=True, **options).feature_info
+            every: Any = timm.create_model(name, features_only=True, **options).feature_info
         levels = [every.reduction().index(stride) for stride in strides]
         self.body = timm.create_model(name, features_only=True, in_chans=1, out_indices=levels, **options)
-        self.channels: list[int] = self.body.feature_info.channels()
+        drop_unused_stages(self.body)
         self.pretrained = pretrained
         self.frozen: list[nn.Module] = []
         self.folds: list[tuple[Any, nn.Module]] = []

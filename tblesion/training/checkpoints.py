@@ -20,7 +20,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f"{path}: it is damaged, or holds more than weights and plain values, and loading that could run code. "
             "If you trust it, save its state_dict as a .safetensors file and use that."
         ) from error
-    checkpoint = content if "state_dict" in content else {"state_dict": content}
+    checkpoint: dict[str, Any] = content if "state_dict" in content else {"state_dict": content}
     checkpoint.get("meta", {}).pop("config", None)  # MMEngine would run it on resuming
     return checkpoint
 

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import onnx
 import torch
@@ -18,7 +19,7 @@ def to_onnx(network: nn.Module, size: int, outputs: Sequence[str]) -> onnx.Model
         program = torch.onnx.export(network, (image,), input_names=["image"], output_names=outputs, verbose=False)
     assert program is not None
     model = program.model_proto
-    graph = model.graph
+    graph: Any = model.graph
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")  # stack traces, with the paths of this machine
     return model

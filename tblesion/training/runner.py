@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
@@ -25,7 +26,8 @@ CONFIG_NAME = "trained_config.py"
 
 class SafeRunner(Runner):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+        # MMEngine shares one logger and one message hub among the runs that have the same name in the same second.
+        super().__init__(**settings | {"experiment_name": settings.get("experiment_name") or uuid.uuid4().hex[:8]})
         self.register_hook(SeedEachStep())
         self.register_hook(StopOnNaN())
 

@@ -1,0 +1,76 @@
+"""Patient-level k-fold cross-validation of one recipe or several."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.model_selection import StratifiedGroupKFold
+
+from tblesion.dataset.splits import assign_splits
+from tblesion.errors import InputError
+from tblesion.evaluation.folds import write_cross_validation
+from tblesion.evaluation.results import OUTPUTS
+from tblesion.files import StrPath, claim
+from tblesion.labels.cases import DataSet, Split
+from tblesion.labels.readings import Screening
+from tblesion.progress import log
+from tblesion.report.scores import read_screening
+from tblesion.study.file import Study
+from tblesion.study.run import run_on
+
+
+def split_into_folds(dataset: DataSet, folds: int, repeats: int, seed: int, val: float) -> Iterator[DataSet]:
+    """The study's test films stay out. Each fold draws its own validation films from its training films."""
+    cases = [case for case in dataset.cases if case.split in (Split.TRAIN, Split.VAL)]
+    patients = [f"patient {case.patient}" if case.patient else f"film {case.film}" for case in cases]
+    is_tb = [case.status.is_tb for case in cases]
+    fewest = min(len({name for name, tb in zip(patients, is_tb, strict=True) if tb == kind}) for kind in set(is_tb))
+    if not 2 <= folds <= fewest or repeats < 1:
+        raise InputError(
+            f"--folds must be from 2 to {fewest}, the patients of the rarer label, and --repeats 1 or more."
+        )
+    for repeat in range(repeats):
+        for _, held_out in StratifiedGroupKFold(folds, shuffle=True, random_state=seed + repeat).split(
+            cases, is_tb, patients
+        ):
+            test = set(held_out.tolist())
+            fold = (replace(case, split=Split.TEST if n in test else Split.TRAIN) for n, case in enumerate(cases))
+            yield replace(
+                assign_splits(replace(dataset, cases=tuple(fold)), seed + repeat, val, 0), notes=dataset.notes
+            )
+
+
+def cross_validate(
+    study: StrPath,
+    *,
+    out: StrPath,
+    folds: int = 5,
+    repeats: int = 1,
+    recipes: Sequence[str] = (),
+    minutes: float | None = None,
+) -> dict[str, Any]:
+    """Run the whole study once per fold and recipe, and report across folds. Returns the content of metrics.json.
+
+    With `minutes`, each recipe gets an equal share of the time, and the same steps in all its folds.
+    """
+    settings, out = Study.read(Path(study)), Path(out)
+    variants = [settings.with_recipe(recipe, Path.cwd() / "--recipe") for recipe in recipes] or [settings]
+    named = {Path(variant.recipe).stem: variant for variant in variants}
+    if len(named) < len(variants):
+        raise InputError("--recipe: two recipes have the same name. Give each once, and rename a config if need be.")
+    parts = list(split_into_folds(settings.dataset(), folds, repeats, settings.seed, settings.val))
+    claim(out, "cross-validate", ["runs", "folds.csv", *OUTPUTS])
+    results: dict[str, list[tuple[DataSet, Screening]]] = {name: [] for name in named}
+    for name, variant in named.items():
+        share = minutes and minutes / len(named) / len(parts)
+        for number, part in enumerate(parts, 1):
+            log.info("%s: fold %d of %d.", name, number, len(parts))
+            folder = out / "runs" / name / f"fold_{number}"
+            figures = run_on(variant, part, folder, share if number == 1 else None, time.monotonic())
+            variant = variant.model_copy(update={"steps": figures["training"]["steps"]})
+            results[name].append((part.of_split(Split.TEST), read_screening(folder / "screening")))
+    figures = write_cross_validation(results, out, test_to_train=1 / (folds - 1))
+    log.info("See %s", out / "report.html")
+    return figures

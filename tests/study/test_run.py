@@ -1,0 +1,109 @@
+import csv
+import json
+import logging
+import shutil
+
+import pytest
+from filelock import FileLock
+from PIL import Image
+
+from tblesion.errors import InputError
+from tblesion.study.file import Study
+from tblesion.study.run import run
+
+
+@pytest.fixture
+def copy(drawn, finished, tmp_path):
+    """The study and its finished run, to change at will."""
+    shutil.copytree(drawn.parent, tmp_path / "data")
+    shutil.copytree(finished, tmp_path / "out")
+    return tmp_path / "data" / "study.toml", tmp_path / "out"
+
+
+def edit(study, **settings):
+    Study.read(study).model_copy(update=settings).write(study)
+
+
+def written(out):
+    stages = "audit/report.html", "detector/iter_12.pth", "mining/round_1/iter_3.pth", "model/model.json", "report.html"
+    return {name.split("/")[0]: (out / name).exists() and (out / name).stat().st_mtime_ns for name in stages}
+
+
+def redone(study, out):
+    before = written(out)
+    run(study, out=out)
+    return {stage for stage, time in written(out).items() if time != before[stage]}
+
+
+def films_of(out, split):
+    images = json.loads((out / "prepared" / "films.json").read_text())["images"]
+    return [image["file_name"] for image in images if image["split"] == split]
+
+
+def test_a_run_writes_a_model_and_a_report_on_its_test_films(finished):
+    figures = json.loads((finished / "metrics.json").read_text())
+    assert all(0 <= figures[name] <= 1 for name in ("ap30", "ap50", "ap", "mean_film_recall", "auc"))
+    (mining,) = figures["training"]["mining"]
+    assert mining["kept"] == (mining["validation_after"] > mining["validation_before"])
+    assert "before_mining" in figures
+    with (finished / "screening" / "scores.csv").open() as file:
+        assert [row["film"] for row in csv.DictReader(file)] == films_of(finished, "test")
+    model = json.loads((finished / "model" / "model.json").read_text())
+    assert f"{len(films_of(finished, 'val'))} validation films" in model["threshold_method"]
+
+
+def test_a_second_run_redoes_nothing_even_in_a_copy(copy):
+    assert redone(*copy) == set()
+
+
+@pytest.mark.parametrize(("split", "stages"), [("test", {"report.html"}), ("val", {"model", "report.html"})])
+def test_a_changed_film_redoes_only_what_depends_on_it(copy, split, stages):
+    study, out = copy
+    film = study.parent / "films" / films_of(out, split)[0]
+    Image.open(film).point(lambda grey: grey * grey // 255).save(film)
+    assert redone(study, out) == {"audit", *stages}
+    assert (out / "earlier_models" / "1" / "model.json").exists() == ("model" in stages)
+
+
+def test_bad_files_stop_the_work_before_training_and_can_be_excluded(drawn, tmp_path, command):
+    data = shutil.copytree(drawn.parent, tmp_path / "data")
+    for name in ("demo_000.png", "demo_001.png"):
+        (data / "films" / name).write_bytes((data / "films" / name).read_bytes()[:5000])
+    (data / "labels" / "demo_002.xml").write_text("<annotation><object>")
+    said = command("run", data / "study.toml", "--out", tmp_path / "out", status=1).stderr
+    assert all(word in said for word in ("demo_000.png", "demo_001.png", "demo_002.xml", "`exclude`"))
+    assert not (tmp_path / "out" / "detector").exists()
+
+    edit(data / "study.toml", exclude=["demo_000.png", "demo_001.png", "demo_002.png"])
+    command("prepare", data / "study.toml", "--out", tmp_path / "prepared")
+    assert len(json.loads((tmp_path / "prepared" / "films.json").read_text())["images"]) == 37
+
+
+def test_tb_films_alone_with_no_test_films_and_a_time_limit(drawn, tmp_path, caplog):
+    data = shutil.copytree(drawn.parent, tmp_path / "data")
+    rows = [
+        f"{path.stem}.png,tb,{'train' if n % 4 else 'val'}"
+        for n, path in enumerate(sorted((data / "labels").iterdir()))
+    ]
+    (data / "films.csv").write_text("\n".join(["film,label,split", *rows]))
+    with caplog.at_level(logging.INFO, "tblesion"):
+        figures = run(data / "study.toml", out=tmp_path / "out", minutes=0.1)
+    assert f"steps = {figures['training']['steps']}" in caplog.text
+    assert (figures["auc"], figures["films_are"], figures["training"]["mining"]) == (None, "validation", [])
+    assert figures["ap30"] is not None
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "no training film is normal" in page
+    assert "from the validation films" in page
+    with (tmp_path / "out" / "screening" / "scores.csv").open() as file:
+        assert {(row["status"], row["decision"]) for row in csv.DictReader(file)} == {("scored", "")}
+
+
+def test_a_second_run_in_one_folder_is_refused(drawn, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
+        run(drawn, out=tmp_path)
+
+
+def test_a_users_own_files_are_not_replaced(drawn, tmp_path):
+    (tmp_path / "model").mkdir()
+    with pytest.raises(InputError, match="holds model"):
+        run(drawn, out=tmp_path)
