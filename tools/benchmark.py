@@ -27,8 +27,9 @@ from tblesion.detection.stock import stock_model, stock_weights
 from tblesion.errors import InputError
 from tblesion.files import claim, write_json
 from tblesion.labels.cases import Split
-from tblesion.screening.export import export, trained
-from tblesion.screening.folder import ModelFolder
+from tblesion.screening.export import trained, write_unjudged
+from tblesion.screening.folder import GRAPH, ModelFolder, new_model_folder
+from tblesion.screening.int8 import calibration_crops, quantize
 from tblesion.study.file import Study
 from tblesion.study.prepare import prepare_films
 from tblesion.training.config import read_config
@@ -65,7 +66,7 @@ class Bench:
         work_dir = self.out / recipe
         if not (work_dir / "stock.pth").is_file():
             path, options = self.config(recipe)
-            options |= {"work_dir": str(work_dir), "resume": True, "train_cfg.max_iters": 2, "model.compiled": False}
+            options |= {"work_dir": str(work_dir), "resume": True, "train_cfg.max_iters": 2}
             train(ready(read_config(path, options)), "Making weights")
             meta = {"dataset_meta": {"classes": self.prepared.truth.classes}}
             torch.save({"meta": meta, "state_dict": stock_weights(trained(work_dir)[1])}, work_dir / "stock.pth")
@@ -135,16 +136,22 @@ class Bench:
         return self.worker(self.options.stock, "stock_screening", job | {"batch": 1 if own_defaults else self.batch})
 
     def screening(self) -> dict[str, Side]:
+        """These weights are too raw for the accuracy check of int8 to mean anything, so both graphs are timed."""
         model = self.out / "fpn_model"
         if not model.is_dir():
-            export(self.start("fpn"), out=model)
+            config, weights = trained(self.start("fpn"))
+            with new_model_folder(model) as folder:
+                write_unjudged(folder, config, weights)
+                if not self.gpu:
+                    graph = (folder / GRAPH).read_bytes()
+                    (folder / "int8.onnx").write_bytes(quantize(graph, calibration_crops(self.prepared)[:2]))
         peer = "MMDetection 3.3.0" if self.options.stock else "MMDetection forks"
-        ours = {"model": str(model), "films": self.films(400 if self.gpu else 4)}
-        return {
-            "tblesion": self.worker(None, "our_screening", ours),
-            f"{peer}, same model": self.stock_screening(),
-            f"{peer}, its defaults": self.stock_screening(own_defaults=True),
-        }
+        ours = {"model": str(model), "films": self.films(400 if self.gpu else 2)}
+        sides: dict[str, Side] = {"tblesion": self.worker(None, "our_screening", ours)}
+        if not self.gpu:
+            sides["tblesion, int8"] = self.worker(None, "our_screening", ours | {"graph": str(model / "int8.onnx")})
+        sides[f"{peer}, same model"] = self.stock_screening()
+        return sides | {f"{peer}, its defaults": self.stock_screening(own_defaults=True)}
 
     @contextmanager
     def command(self, count: int) -> Iterator[Callable[[], float]]:
@@ -210,9 +217,12 @@ def measure(row: str, sides: Mapping[str, Side], turns: int) -> dict[str, list[f
         rounds = [[turn() for turn in ready_sides.values()] for _ in range(turns)]
     seconds = {name: list(times) for name, times in zip(sides, zip(*rounds, strict=True), strict=True)}
     for name, times in seconds.items():
-        ratios = [theirs / ours for theirs, ours in zip(times, seconds["tblesion"], strict=True)]
-        ratio = "" if name == "tblesion" else f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"{row:16}{name:34}{median(times):9.4f} s a film {1 / median(times):8.2f} a second  {ratio}", flush=True)
+        print(f"{row:16}{name:34}{median(times):9.4f} s a film {1 / median(times):8.2f} a second", flush=True)
+        for ours in [side for side in seconds if side.startswith("tblesion") and not name.startswith("tblesion")]:
+            ratios = [theirs / mine for theirs, mine in zip(times, seconds[ours], strict=True)]
+            print(
+                f"{'':20}{ours} is {median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})", flush=True
+            )
     return seconds
 
 

@@ -53,10 +53,14 @@ def our_training(job: Job) -> None:
 
 def our_screening(job: Job) -> None:
     from tblesion.screening.folder import ModelFolder
+    from tblesion.screening.network import GraphNetwork, Network
     from tblesion.screening.screen import load_network, read_films
 
     model, films = ModelFolder.open(Path(job["model"])), {str(n): Path(film) for n, film in enumerate(job["films"])}
-    network = load_network(model, job["device"], len(films))
+    if "graph" in job:
+        network: Network = GraphNetwork(Path(job["graph"]).read_bytes(), len(films))
+    else:
+        network = load_network(model, job["device"], len(films))
     turns(lambda: list(read_films(model, network, films)), len(films))
 
 

@@ -17,8 +17,8 @@ model = dict(
         noise=0.015,
         border=0.06,
     ),
-    backbone=dict(name="resnet18", pretrained="resnet18.a1_in1k"),
-    neck=dict(in_channels=[64, 128, 256, 512], out_channels=64),
+    backbone=dict(name="mobilenetv3_large_100", pretrained="mobilenetv3_large_100.ra_in1k", frozen_norms=False),
+    neck=dict(in_channels=[24, 40, 112, 960], out_channels=64),
     rpn_head=dict(in_channels=64, feat_channels=64, anchor_generator=dict(scales=[4, 6])),
     roi_head=dict(
         bbox_roi_extractor=dict(out_channels=64, finest_scale=28),
@@ -35,9 +35,9 @@ model = dict(
 )
 
 train_dataloader = dict(batch_size=4)
-train_cfg = dict(max_iters=2000, val_interval=1000)
+train_cfg = dict(max_iters=3000, val_interval=1000)
 optim_wrapper = dict(
-    optimizer=dict(_delete_=True, type="AdamW", lr=4e-4, weight_decay=0.05, fused=True),
+    optimizer=dict(_delete_=True, type="AdamW", lr=1e-3, weight_decay=0.05, fused=True),
     clip_grad=dict(max_norm=10),
 )
 param_scheduler = dict(warmup=0.05, drops=[])

@@ -1,4 +1,4 @@
-# For the demo's drawn films: so small that it learns them from scratch in two minutes.
+# For the demo's drawn films: so small that it learns them from scratch in about a minute.
 _base_ = ["./cpu.py"]
 
 model = dict(
@@ -14,5 +14,5 @@ model = dict(
     train_cfg=dict(rpn_proposal=dict(nms_pre=100, max_per_img=60), rcnn=dict(sampler=dict(num=32))),
     test_cfg=dict(rpn=dict(nms_pre=100, max_per_img=50)),
 )
-train_cfg = dict(max_iters=800)
+train_cfg = dict(max_iters=500)
 optim_wrapper = dict(optimizer=dict(lr=3e-3))

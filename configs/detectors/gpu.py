@@ -1,9 +1,9 @@
-# The default with a GPU: the cpu recipe on a deeper encoder, at a larger size, for longer.
+# The default with a GPU: the cpu recipe on a deeper encoder, at a larger size, on twice as many films.
 _base_ = ["./cpu.py"]
 
 model = dict(
     size=640,
-    backbone=dict(name="resnet50", pretrained="resnet50.a1_in1k"),
+    backbone=dict(name="resnet50", pretrained="resnet50.a1_in1k", frozen_norms=True),
     neck=dict(in_channels=[256, 512, 1024, 2048], out_channels=128),
     rpn_head=dict(in_channels=128, feat_channels=128, anchor_generator=dict(scales=[5, 8])),
     roi_head=dict(
@@ -14,6 +14,6 @@ model = dict(
 )
 train_dataloader = dict(batch_size=8)
 train_cfg = dict(max_iters=3000)
-optim_wrapper = dict(optimizer=dict(lr=3e-4))
+optim_wrapper = dict(optimizer=dict(lr=2e-4))
 auto_scale_lr = dict(base_batch_size=8)
 default_hooks = dict(checkpoint=dict(interval=500))

@@ -38,6 +38,9 @@ def messages() -> Iterator[None]:
         for fault in error.faults if isinstance(error, InputError) else [error]:
             console.print(f"error: {fault}")
         sys.exit(1)
+    except ModuleNotFoundError as error:
+        console.print(f"error: this command needs {error.name}, which a light install lacks. Run `pip install .`")
+        sys.exit(1)
 
 
 def main() -> None:

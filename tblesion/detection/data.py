@@ -29,13 +29,11 @@ with redirect_stdout(None):  # the Runner would import it later, and it prints a
 class LungCrops(Dataset[dict[str, Tensor]]):
     """One split of a prepared folder, normal films included. `mined` is a JSON file of false boxes by crop.
 
-    `balanced` is for training. It repeats boxed films where normals far outnumber them, and mined films among the
-    normals, and it leaves out films that have neither a lesion's box nor known background.
+    The training loader's films are `balanced`: boxed films are repeated where normals far outnumber them, and mined
+    films among the normals. Films with neither a lesion's box nor known background are left out.
     """
 
-    def __init__(
-        self, data_root: str, split: str, balanced: bool = False, mined: str | None = None, every: bool = False
-    ) -> None:
+    def __init__(self, data_root: str, split: str, balanced: bool = False, mined: str | None = None) -> None:
         self.prepared = Prepared(Path(data_root))
         crops = read_coco(self.prepared.coco(Split(split)))
         self.classes, self.cases = crops.classes, list(crops.cases)
@@ -46,8 +44,7 @@ class LungCrops(Dataset[dict[str, Tensor]]):
             hard = [case for case in normals if case.film in self.mined]
             easy = [case for case in normals if case.film not in self.mined]
             normals = _repeated(hard, len(easy)) + easy
-            rest = [case for case in self.cases if case.status is Status.TB_UNLOCALISED] if every else []
-            self.cases = _repeated(boxed, len(normals)) + normals + rest
+            self.cases = _repeated(boxed, len(normals)) + normals
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -61,8 +58,6 @@ class LungCrops(Dataset[dict[str, Tensor]]):
             "images": torch.from_numpy(self.prepared.pixels(case.film))[None],
             "boxes": boxes[:, :4],
             "labels": boxes[:, 4].long(),
-            "complete": torch.tensor(case.status is Status.NORMAL or any(not box.ignored for box in case.boxes)),
-            "tb": torch.tensor(case.status.is_tb),
             "index": torch.tensor(index),
         }
 

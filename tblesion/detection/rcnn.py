@@ -45,14 +45,12 @@ class LesionRCNN(FasterRCNN):
         augmentation: Mapping[str, Any],
         standardise: bool = False,
         precision: Precision = "auto",
-        film_loss: float = 0.0,
-        compiled: bool = False,
         **parts: Any,
     ) -> None:
         parts = ConfigDict(parts)
         _check(parts, size)
         super().__init__(**parts)
-        self.size, self.standardise, self.precision, self.film_loss = size, standardise, precision, film_loss
+        self.size, self.standardise, self.precision = size, standardise, precision
         self.augmentation = Augmentation(**augmentation)
         self.decoding = Decoding(**self.test_cfg.rcnn)
         self.roi_layer = parts["roi_head"].bbox_roi_extractor.roi_layer
@@ -61,11 +59,10 @@ class LesionRCNN(FasterRCNN):
         self.anchors_per_level = [len(level) for level in anchors]
         self.register_buffer("anchors", torch.cat(anchors), persistent=False)
         self.to(memory_format=torch.channels_last)
-        self.training_features = torch.compile(self.extract_feat, dynamic=False) if compiled else self.extract_feat
 
     def forward(self, images: Tensor, mode: str = "tensor", **batch: Any) -> Any:
         if mode == "loss":
-            return self.loss(*self.augment(images, batch["boxes"], batch["labels"], batch["complete"]), batch["tb"])
+            return self.loss(*self.augment(images, batch["boxes"], batch["labels"]))
         boxes, logits = self.detect(images)
         if mode == "tensor":
             return boxes, logits
@@ -134,21 +131,20 @@ class LesionRCNN(FasterRCNN):
         return logits.float().view(films, count, -1), deltas
 
     @torch.no_grad()
-    def augment(self, images: Tensor, boxes: Tensor, labels: Tensor, complete: Tensor) -> tuple[Tensor, Targets]:
+    def augment(self, images: Tensor, boxes: Tensor, labels: Tensor) -> tuple[Tensor, Targets]:
         warp = self.augmentation.warp(images)
         images = warp.images(self.augmentation.collimate(self.augmentation.tone(images / 255))) * 255
         moved = warp.boxes(boxes, self.size)
         boxes = moved.clamp(0, self.size)
         labels = labels.masked_fill((labels >= 0) & (area(boxes) < LEAST_VISIBLE * area(moved)), IGNORED)
-        return images, Targets(boxes, labels.masked_fill(area(boxes) <= 0, PADDING), complete)
+        return images, Targets(boxes, labels.masked_fill(area(boxes) <= 0, PADDING))
 
-    def loss(self, images: Tensor, targets: Targets, tb: Tensor) -> dict[str, Tensor]:
-        self.backbone.refold()
+    def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
         with mixed_precision(self.precision, images.device):
-            pyramid = Pyramid(self.training_features(images))
+            pyramid = Pyramid(self.extract_feat(images))
             losses = self._anchor_losses(pyramid, targets)
             proposals = self.propose(pyramid, self.train_cfg.rpn_proposal)
-            return losses | self._roi_losses(pyramid, proposals, targets, tb)
+            return losses | self._roi_losses(pyramid, proposals, targets)
 
     def _anchor_losses(self, pyramid: Pyramid, targets: Targets) -> dict[str, Tensor]:
         """Only the sampled anchors have a gradient, so the RPN is run again on their patches alone."""
@@ -180,23 +176,17 @@ class LesionRCNN(FasterRCNN):
         chosen = sample(candidates, area(candidates) > 0, targets, self.train_cfg.rcnn)
         return take(candidates, chosen.picks), chosen
 
-    def _roi_losses(self, pyramid: Pyramid, proposals: Tensor, targets: Targets, tb: Tensor) -> dict[str, Tensor]:
+    def _roi_losses(self, pyramid: Pyramid, proposals: Tensor, targets: Targets) -> dict[str, Tensor]:
         head = self.roi_head.bbox_head
         rois, chosen = self.sample_rois(proposals, targets)
-        sampled = rois.shape[1]
-        logits, deltas = self._classify(pyramid, torch.cat([rois, proposals[:, :16]], 1) if self.film_loss else rois)
+        logits, deltas = self._classify(pyramid, rois)
         labels = torch.where(chosen.positive, chosen.labels, head.num_classes).flatten()
-        deltas = take(deltas[:, :sampled].flatten(0, 1), labels.clamp(max=head.num_classes - 1)[:, None])[:, 0]
+        deltas = take(deltas.flatten(0, 1), labels.clamp(max=head.num_classes - 1)[:, None])[:, 0]
         count = chosen.used.sum().clamp(min=1)
-        used = chosen.used.flatten().float()
-        losses = {
-            "loss_cls": head.loss_cls(logits[:, :sampled].flatten(0, 1), labels, used, avg_factor=count),
+        return {
+            "loss_cls": head.loss_cls(logits.flatten(0, 1), labels, chosen.used.flatten().float(), avg_factor=count),
             "loss_bbox": _box_loss(head, rois, deltas, chosen, count),
         }
-        if self.film_loss:
-            odds = (logits[:, sampled:, :-1].logsumexp(-1) - logits[:, sampled:, -1]).amax(1)
-            losses["loss_film"] = self.film_loss * F.binary_cross_entropy_with_logits(odds, tb.float())
-        return losses
 
 
 def _box_loss(head: Any, boxes: Tensor, deltas: Tensor, chosen: Sample, count: Tensor) -> Tensor:

@@ -12,11 +12,10 @@ PADDING, IGNORED, MINED = -1, -2, -3
 
 @dataclass(frozen=True)
 class Targets:
-    """B x K boxes and labels. `complete` marks the films whose every lesion is boxed: only they have background."""
+    """B x K boxes and labels."""
 
     boxes: Tensor
     labels: Tensor
-    complete: Tensor
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def sample(candidates: Tensor, usable: Tensor, targets: Targets, settings: Confi
         match = torch.where(claimant > 0, claimant - 1, match)
         positive |= claimant > 0
     on_ignored = (shared > assigner.ignore_iof_thr * own) | (iou >= assigner.neg_iou_thr)
-    negative = (best < assigner.neg_iou_thr) & ~positive & usable & targets.complete[:, None]
+    negative = (best < assigner.neg_iou_thr) & ~positive & usable
     negative &= ~(on_ignored & (labels == IGNORED)).any(1)
 
     count = min(sampler.num, positive.shape[1])

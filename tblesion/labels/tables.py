@@ -25,6 +25,8 @@ MAX_COLUMNS = 1000
 SEPARATORS = ",;\t|"
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
 
+SUMMARY_WORDS = frozenset({"total", "totals", "grand total", "sum", "average", "mean"})  # start a row that is no film
+
 OTHER_COLUMN_NAMES = {
     "film": ("file", "filename", "file name", "image", "image index", "image name", "film name"),
     "patient": ("patient id", "patientid", "patient-id", "patient no", "patient number", "subject", "subject id"),
@@ -212,7 +214,9 @@ def _rows(path: Path, lines: Lines) -> Iterator[Row]:
     faults = [f"{path}, line {line}: two columns are named '{column}'. Rename one." for column in twice]
     for line, raw in lines:
         cells = [_as_typed(cell) if "./" in cell else cell.strip() for cell in raw]
-        if raw == header or not "".join(cells).strip("-=_") or cells[0].startswith("# "):
+        if raw == header or not "".join(cells).strip("-=_`") or cells[0].startswith("# "):
+            continue
+        if cells[0].lower().rstrip(":") in SUMMARY_WORDS:
             continue
         if any(cells[len(columns) :]):
             faults.append(f"{path}, line {line}: has more cells than the header. Quote cells that hold the separator.")

@@ -47,7 +47,7 @@ def model_card(info: Mapping[str, Any]) -> str:
         "",
         "- It knows only its classes. TB that shows in another way can get a low score.",
         *([blind_spot] if info["ignored_names"] else []),
-        "- Scores shift between hospitals and populations. Choose a threshold on local films with `tblesion calibrate`.",
+        "- Scores shift between hospitals and populations. Set a threshold on local films with `tblesion calibrate`.",
         "- tblesion's own lung model was trained on masks under CC BY-NC-SA 4.0 (Stirenko et al. 2018).",
     ]
     return "\n".join(lines) + "\n"

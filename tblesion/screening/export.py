@@ -19,9 +19,10 @@ from tblesion.metrics.summary import film_arrays, summarise
 from tblesion.metrics.threshold import choose_threshold
 from tblesion.progress import log
 from tblesion.screening import folder as parts
+from tblesion.screening import int8
 from tblesion.screening.crops import read_crops
 from tblesion.screening.folder import ModelFolder, ModelInfo, new_model_folder
-from tblesion.screening.screen import load_network
+from tblesion.screening.screen import Device, load_network
 from tblesion.screening.torch_network import build_detector
 from tblesion.training.checkpoints import final_checkpoint, read_checkpoint
 from tblesion.training.config import read_config
@@ -64,7 +65,8 @@ def export(work_dir: StrPath, *, out: StrPath) -> Path:
     return out
 
 
-def write_model(folder: Path, config: Config, weights: dict[str, torch.Tensor]) -> None:
+def write_unjudged(folder: Path, config: Config, weights: dict[str, torch.Tensor]) -> ModelInfo:
+    """A whole model folder in float32, with no threshold yet."""
     prepared = Prepared(Path(config.data_root))
     truth, index = prepared.truth, prepared.index
     architecture = config.model.to_dict()
@@ -95,13 +97,23 @@ def write_model(folder: Path, config: Config, weights: dict[str, torch.Tensor]) 
         versions={name: version(name) for name in LIBRARIES},
         checksums={part: sha256(folder / part) for part in parts.PARTS},
     )
-    cases = truth.of_split(Split.VAL).cases
-    network = load_network(ModelFolder(folder, info), "auto", len(cases))
-    readings = read_crops(network, info.decoding, prepared, cases)
+    info.write(folder)
+    return info
+
+
+def write_model(folder: Path, config: Config, weights: dict[str, torch.Tensor]) -> None:
+    info, prepared = write_unjudged(folder, config, weights), Prepared(Path(config.data_root))
+    cases = prepared.truth.of_split(Split.VAL).cases
+    graph = folder / parts.GRAPH
+    if info.size >= int8.FROM_SIZE and (faster := int8.checked(graph.read_bytes(), info.decoding, prepared)):
+        graph.write_bytes(faster)
+        info.graph_precision, info.checksums[parts.GRAPH] = "int8", sha256(graph)
+    device: Device = "cpu" if info.graph_precision == "int8" else "auto"
+    readings = read_crops(load_network(ModelFolder(folder, info), device, len(cases)), info.decoding, prepared, cases)
     if any(reading.score is None for reading in readings):
         raise InputError(f"{config.work_dir}: the detector's output is not a number. Train again at a lower rate.")
     info.threshold, info.threshold_method = choose_threshold(*film_arrays(cases, readings))
-    info.validation = summarise(cases, readings, truth.classes, info.threshold)
+    info.validation = summarise(cases, readings, info.classes, info.threshold)
     info.write(folder)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -32,6 +32,7 @@ class ModelInfo(BaseModel):
     size: int = Field(gt=0)
     margin: Corners
     decoding: Decoding
+    graph_precision: Literal["float32", "int8"] = "float32"
     threshold: float | None = Field(ge=0, le=1)
     threshold_method: str
     architecture: dict[str, Any]

@@ -37,7 +37,7 @@ def unsafe_types(settings: object) -> Iterator[str]:
 
 def build_detector(architecture: Mapping[str, Any], weights: Mapping[str, Tensor]) -> LesionRCNN:
     with DefaultScope.overwrite_default_scope("mmdet"):
-        model = MODELS.build(ConfigDict(architecture, compiled=False))
+        model = MODELS.build(ConfigDict(architecture))
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from mmengine import dump
 from mmengine.config import Config
-from mmengine.visualization import Visualizer
 from PIL import Image
 
 from tblesion.detection.config import is_detector, ready, without
@@ -129,6 +128,8 @@ def _write_boxes(out: Path, truth: DataSet, readings: Sequence[Reading]) -> None
 
 def _draw(truth: DataSet, readings: Sequence[Reading], folder: Path | None, wait_time: float | None) -> None:
     """True boxes in blue, the model's in orange."""
+    from mmengine.visualization import Visualizer  # after tblesion.training, which says what to do if OpenCV fails
+
     assert truth.folder is not None
     canvas = Visualizer()
     cases = {case.film: case for case in truth.cases}

@@ -140,12 +140,9 @@ class TimmEncoder(nn.Module):
             module.training = False
         return self
 
-    def refold(self) -> None:
+    def forward(self, images: Tensor) -> list[Tensor]:
         if self.stale:
             for conv, norm in self.folds:
                 conv.fold(norm)
             self.stale = False
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        self.refold()
         return self.body(images)

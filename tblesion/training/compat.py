@@ -44,7 +44,7 @@ except ImportError as error:
         f"opencv-python-headless=={version('opencv-python')}`."
     ) from error
 
-warnings.filterwarnings("ignore", module=r"(mmcv|mmdet|mmengine|imgaug|imagecorruptions)\b")
+warnings.filterwarnings("ignore", module=r"(.*[\\/])?(mmcv|mmdet|mmengine|imgaug|imagecorruptions)\b")
 warnings.filterwarnings("ignore", message=r"`torch\.jit\.\w+` is deprecated")
 
 if "mmcv._ext" not in sys.modules and importlib.util.find_spec("mmcv._ext") is None:

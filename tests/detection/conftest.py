@@ -17,6 +17,7 @@ def small_config():
             "precision": "float32",
             "backbone.name": "resnet18",
             "backbone.pretrained": None,
+            "backbone.frozen_norms": True,
             "neck.in_channels": [16 * stride for stride in strides],
             "neck.out_channels": 32,
             "rpn_head.in_channels": 32,

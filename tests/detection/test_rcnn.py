@@ -15,7 +15,6 @@ from tblesion.labels.boxes import intersections
 DETECTORS = ["faster_rcnn_r50_single_scale", "faster_rcnn_r50_fpn", "faster_rcnn_r50_nasfpn"]
 BOXES = torch.tensor([[[10.0, 20, 50, 70], [60, 60, 120, 100]], [[30, 5, 62, 40], [0, 0, 0, 0]]])
 LABELS = torch.tensor([[0, 4], [2, PADDING]])
-BOTH = torch.tensor([True, True])
 
 
 def noise(seed=0):
@@ -49,7 +48,7 @@ def twins(request, small_config, build):
 
 def test_losses_and_gradients_equal_the_stock_model(twins):
     ours, stock, inputs, samples = twins
-    total, losses = ours.parse_losses(ours.train().loss(noise(), Targets(BOXES, LABELS, BOTH), BOTH))
+    total, losses = ours.parse_losses(ours.train().loss(noise(), Targets(BOXES, LABELS)))
     stock.train()
     stock_total, stock_losses = stock.parse_losses(stock.loss(inputs, samples))
     for name, value in losses.items():
@@ -96,7 +95,7 @@ def test_a_mined_region_is_sampled_as_background(small_config, build, seed):
     model = build(small_config("cpu", **{"train_cfg.rcnn.sampler.num": 4, "train_cfg.rpn.sampler.num": 4}).model)
     torch.manual_seed(seed)
     mined = torch.tensor([[[16.0, 16, 32, 32], [80, 40, 112, 72]]])
-    targets = Targets(mined, torch.tensor([[MINED, MINED]]), torch.tensor([True]))
+    targets = Targets(mined, torch.tensor([[MINED, MINED]]))
     proposals = (torch.rand(1, 500, 2, 2) * 128).sort(2).values.flatten(2)
 
     rois, chosen = model.sample_rois(proposals, targets)
@@ -113,7 +112,7 @@ def test_an_ignored_box_is_neither_target_nor_background(small_config, build):
     model = build(small_config("cpu", **{"train_cfg.rpn.sampler.num": 100_000}).model)
     ignored = torch.tensor([[[30.0, 30, 100, 100]]])
     anchors = model.anchors[None]
-    targets = Targets(ignored, torch.tensor([[IGNORED]]), torch.tensor([True]))
+    targets = Targets(ignored, torch.tensor([[IGNORED]]))
     chosen = sample(anchors, area(anchors) > 0, targets, model.train_cfg.rpn)
     background = anchors[0, chosen.picks[chosen.negative]]
     assert not chosen.positive.any()
@@ -127,9 +126,7 @@ def test_augmented_boxes_stay_on_their_lesions(small_config, build):
     y, x = torch.meshgrid(torch.arange(128) + 0.5, torch.arange(128) + 0.5, indexing="ij")
     images = 255.0 * (((x - 45) / 20) ** 2 + ((y - 70) / 10) ** 2 <= 1).expand(32, 1, -1, -1)
     boxes = torch.tensor([25.0, 60, 65, 80]).expand(32, 1, 4)
-    images, targets = model.augment(
-        images, boxes, torch.zeros(32, 1, dtype=torch.long), torch.ones(32, dtype=torch.bool)
-    )
+    images, targets = model.augment(images, boxes, torch.zeros(32, 1, dtype=torch.long))
     for image, box in zip(images[:, 0] > 127, targets.boxes[:, 0], strict=True):
         drawn = [x[image].min() - 0.5, y[image].min() - 0.5, x[image].max() + 0.5, y[image].max() + 0.5]
         torch.testing.assert_close(box, torch.stack(drawn), atol=1.3, rtol=0)
@@ -141,3 +138,18 @@ def test_settings_that_would_be_passed_over_are_refused(small_config, build):
         build(small_config("cpu", size=100, **{"train_cfg.rcnn.sampler.type": "OHEMSampler"}).model)
     assert "OHEMSampler" in str(error.value)
     assert "multiple of 64" in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["cpu", "faster_rcnn_r50_nasfpn"])
+def test_bfloat16_gives_nearly_the_losses_and_scores_of_float32(small_config, build, name):
+    results = []
+    for precision in ("float32", "bfloat16"):
+        model = build(small_config(name, precision=precision, **{"backbone.pretrained": "frozen"}).model)
+        total = sum(model.loss(noise(), Targets(BOXES, LABELS)).values())
+        total.backward()
+        assert all(weights.grad.isfinite().all() for weights in model.parameters() if weights.grad is not None)
+        with torch.no_grad():
+            film, _ = model.eval()(noise(), mode="predict", index=torch.arange(2))
+        results.append((total.item(), film["detections"].scores[0]))
+    assert results[1] == pytest.approx(results[0], rel=0.05)
+    assert results[1] != results[0]

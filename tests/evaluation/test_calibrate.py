@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from tblesion.errors import InputError
-from tblesion.evaluation import calibrate as module
 from tblesion.evaluation.calibrate import calibrate
 from tblesion.report.scores import write_screening
+from tblesion.screening.folder import ModelFolder
 
 TB = [35, 52, 55, 60, 65, 70, 75, 80, 85, 95]
 OTHERS = [*range(10, 42, 2), 58, 62, 72, 90]
@@ -70,14 +70,12 @@ def test_testing_only_the_high_scorers_is_noticed(tmp_path, truth, screen, biase
     assert biased or metrics["left_out"]["seen"] == 1
 
 
-def test_the_threshold_goes_into_a_copy_of_the_model(tmp_path, scores, monkeypatch):
-    copies = []
-    monkeypatch.setattr(module, "copy_with_threshold", lambda *arguments: copies.append(arguments))
-    metrics = calibrate(scores, out=tmp_path / "out", model=tmp_path / "model", sensitivity=1)
-    assert copies == [
-        (tmp_path / "model", tmp_path / "out" / "model", metrics["threshold"], metrics["threshold_method"])
-    ]
-    assert 34 < metrics["threshold"] < 35
+def test_the_threshold_goes_into_a_copy_of_the_model(tmp_path, finished):
+    (tmp_path / "scores.csv").write_text("score,label\n0.1,normal\n0.3,normal\n0.4,tb\n0.9,tb\nTotal,4\n")
+    metrics = calibrate(tmp_path / "scores.csv", out=tmp_path / "out", model=finished / "model", sensitivity=1)
+    assert 0.3 <= metrics["threshold"] < 0.4
+    copy = ModelFolder.open(tmp_path / "out" / "model").info
+    assert (copy.threshold, copy.threshold_method) == (metrics["threshold"], metrics["threshold_method"])
 
 
 @pytest.mark.parametrize(

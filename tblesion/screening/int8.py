@@ -1,0 +1,107 @@
+"""An int8 graph, for detectors that are slow on a CPU."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+
+from tblesion.dataset.crops import Prepared
+from tblesion.detection.decode import Decoding
+from tblesion.films.film import Grey
+from tblesion.labels.cases import Case, Split
+from tblesion.labels.readings import Reading
+from tblesion.metrics.summary import film_arrays, summarise
+from tblesion.progress import log
+from tblesion.screening.crops import read_crops
+from tblesion.screening.network import GraphNetwork
+
+FROM_SIZE = 512  # on smaller crops, reading a film takes longer than the network does
+CALIBRATION_FILMS = 16
+FEWEST_CHECKED, MOST_CHECKED = 30, 200
+TOLERANCE = 0.005  # of AP50 and of AUC
+SCORE_TOLERANCE = 0.02  # of a film's score, on average
+
+
+def quantize(graph: bytes, crops: Sequence[Grey]) -> bytes:
+    """The encoder and the pyramid in int8. Weights keep 7 bits, with which a CPU without VNNI cannot overflow."""
+    # Imported late: tblesion.graphs must first turn ONNX Runtime's telemetry off.
+    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+    feeds = ({"image": crop[None, None]} for crop in crops)
+
+    class Calibration(CalibrationDataReader):
+        def get_next(self) -> dict[str, Grey] | None:
+            return next(feeds, None)
+
+    model = onnx.load_from_string(graph)
+    logging.disable(logging.WARNING)  # the quantizer gives advice through the root logger
+    try:
+        with TemporaryDirectory() as folder:
+            quantize_static(
+                model,
+                Path(folder, "int8.onnx"),
+                Calibration(),
+                op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+                nodes_to_quantize=_trunk(model.graph),
+                per_channel=True,
+                reduce_range=True,
+                activation_type=QuantType.QUInt8,
+            )
+            return Path(folder, "int8.onnx").read_bytes()
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _trunk(graph: onnx.GraphProto) -> list[str]:
+    """The nodes from the first convolution up to the RPN's last ones, which rank the proposals and stay exact."""
+    nodes = list(graph.node)
+    ranking = next(number for number, node in enumerate(nodes) if node.op_type == "TopK")
+    feeds_a_conv: set[str] = set()
+    trunk = []
+    for node in reversed(nodes[:ranking]):
+        inside = any(name in feeds_a_conv for name in node.output)
+        if inside or node.op_type == "Conv":
+            feeds_a_conv.update(node.input)
+        if inside:
+            trunk.append(node)
+    first = max(number for number, node in enumerate(trunk) if node.op_type == "Conv")
+    return [node.name for node in trunk[: first + 1]]
+
+
+def costs_no_accuracy(
+    cases: Sequence[Case], exact: Sequence[Reading], int8: Sequence[Reading], classes: Sequence[str]
+) -> bool:
+    """Figures that agree on a few dozen films can do so by luck, so the scores themselves must agree too."""
+    before, after = summarise(cases, exact, classes), summarise(cases, int8, classes)
+    change = max(abs((before[name] or 0) - (after[name] or 0)) for name in ("ap50", "ap50_class_blind", "auc"))
+    drift = np.abs(film_arrays(cases, exact)[0] - film_arrays(cases, int8)[0]).mean()
+    return bool(change <= TOLERANCE and drift <= SCORE_TOLERANCE)
+
+
+def calibration_crops(prepared: Prepared) -> list[Grey]:
+    cases = _spread(prepared.truth.of_split(Split.TRAIN).cases, CALIBRATION_FILMS)
+    return [prepared.pixels(prepared.index.crops[case.film].file) for case in cases]
+
+
+def checked(graph: bytes, decoding: Decoding, prepared: Prepared) -> bytes | None:
+    """The graph in int8, calibrated on training films, if it does as well on the validation films."""
+    cases = _spread(prepared.truth.of_split(Split.VAL).cases, MOST_CHECKED)
+    if len(cases) < FEWEST_CHECKED:
+        return None
+    faster = quantize(graph, calibration_crops(prepared))
+    exact, int8 = (read_crops(GraphNetwork(each, len(cases)), decoding, prepared, cases) for each in (graph, faster))
+    keep = costs_no_accuracy(cases, exact, int8, prepared.truth.classes)
+    log.info(
+        "On %d validation films, int8 %s.",
+        len(cases),
+        "does as well" if keep else "differs: float32 stays",
+    )
+    return faster if keep else None
+
+
+def _spread(cases: Sequence[Case], most: int) -> Sequence[Case]:
+    return cases[:: max(1, math.ceil(len(cases) / most))]

@@ -1,0 +1,72 @@
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import tblesion
+from tblesion.cli.main import app
+
+ROOT = Path(__file__).parents[1]
+COMMANDS = get_command(app).commands
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_a_function_and_has_an_example(name):
+    assert callable(getattr(tblesion, "find_lungs" if name == "lungs" else name.replace("-", "_")))
+    assert f"Example: tblesion {name} " in f"{COMMANDS[name].help} {COMMANDS[name].epilog}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_name_real_commands_options_and_files(page):
+    text = page.read_text(encoding="utf-8")
+    for line in re.findall(r"^tblesion [a-z-]+ .*--.*", text, re.MULTILINE):
+        _, name, *words = shlex.split(line, comments=True)
+        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_light_install_has_the_projects_own_versions():
+    light = [line for line in (ROOT / "requirements-light.txt").read_text().splitlines() if not line.startswith("#")]
+    assert set(light) < set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+
+
+def without(modules, *words):
+    code = f"""
+import sys
+class Absent:
+    def find_spec(name, path, target=None):
+        if name in {modules}:
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent)
+from tblesion.cli.main import main
+main()
+"""
+    return subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+
+
+def test_the_annotators_commands_need_no_training_library(drawn, tmp_path):
+    heavy = ["torch", "mmengine", "mmdet", "cv2", "sklearn", "onnx"]
+    films, labels = drawn.parent / "films", drawn.parent / "labels"
+    for words in (
+        ["init", "--films", films, "--out", tmp_path / "study.toml"],
+        ["audit", films, "--labels", labels, "--out", tmp_path / "audit"],
+        ["lungs", films / "demo_000.png", "--out", tmp_path / "masks"],
+    ):
+        done = without(heavy, *words)
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("missing", "mend"), [("cv2", "opencv-python-headless=="), ("torch", "pip install .")])
+def test_training_without_a_library_says_how_to_mend_it(drawn, tmp_path, missing, mend):
+    done = without([missing], "run", drawn, "--out", tmp_path)
+    assert done.returncode == 1
+    assert mend in done.stderr
+    assert "Traceback" not in done.stderr
