@@ -3,6 +3,7 @@
 Each command is a function here. They load on first use, so that work without a model never imports torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
     from tblesion.study.matrix import matrix as matrix
     from tblesion.study.prepare import prepare as prepare
     from tblesion.study.run import run as run
+
+# With this, torch on Linux keeps large tensors in huge pages, and a training step spends no time on page faults.
+# It is read once, when torch first allocates, so it must be set before any module here imports torch.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _MODULES = {
     "agree": "evaluation.agree",

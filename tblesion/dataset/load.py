@@ -79,8 +79,6 @@ def examine_dataset(
     that record none. `labels_from` takes TB or normal from each film's folder, or from NLM's endings _0 and _1.
     """
     paths = find_films(films)
-    if not paths:
-        raise InputError(f"{films}: holds no films. They may be PNG, JPEG, TIFF, BMP or DICOM.")
     findings: list[Finding] = []
     pairing = Pairing(paths, exclude, findings)
     class_map, source = None, Labels()

@@ -7,6 +7,7 @@ from mmengine.config import Config
 
 from tblesion.dataset.crops import Prepared
 from tblesion.errors import InputError
+from tblesion.files import sha256
 from tblesion.labels.cases import Split
 from tblesion.training.config import attach_data
 
@@ -27,6 +28,7 @@ def ready(config: Config) -> Config:
             "Name this config as the study's `recipe`, and run `tblesion prepare` again."
         )
     config.model.roi_head.bbox_head.num_classes = len(prepared.truth.classes)
+    config.trained_on = sha256(prepared.coco(Split.TRAIN))
     for loop in ("val", "test"):
         loader = config.get(f"{loop}_dataloader")
         if loader and prepared.truth.of_split(Split(loader.dataset.split)).cases:

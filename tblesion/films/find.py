@@ -42,6 +42,8 @@ def find_films(root: Path) -> dict[str, Path]:
                     folders.append((folder / entry.name, f"{prefix}{entry.name}/"))
                 elif _is_film(entry):
                     found[prefix + entry.name] = folder / entry.name
+    if not found:
+        raise InputError(f"{root}: holds no films. They may be PNG, JPEG, TIFF, BMP or DICOM.")
     return dict(sorted(found.items()))
 
 

@@ -56,6 +56,8 @@ def export(work_dir: StrPath, *, out: StrPath) -> Path:
     """Write a model folder, with its threshold chosen on the validation films. A lung model becomes one .onnx file."""
     config, weights = trained(Path(work_dir))
     out = Path(out)
+    if not Path(work_dir, f"iter_{config.train_cfg.max_iters}.pth").is_file():
+        log.warning("%s: training has not ended. This exports its latest checkpoint.", work_dir)
     if is_detector(config):
         with new_model_folder(out) as folder:
             write_model(folder, config, weights)
@@ -68,7 +70,12 @@ def export(work_dir: StrPath, *, out: StrPath) -> Path:
 def write_unjudged(folder: Path, config: Config, weights: dict[str, torch.Tensor]) -> ModelInfo:
     """A whole model folder in float32, with no threshold yet."""
     prepared = Prepared(Path(config.data_root))
-    truth, index = prepared.truth, prepared.index
+    index, truth = prepared.index, prepared.truth
+    if sha256(prepared.coco(Split.TRAIN)) != config.trained_on:
+        raise InputError(
+            f"{prepared.folder}: its training films or classes have changed since {config.work_dir} was trained, so "
+            "the model's classes and threshold could be wrong. Prepare the earlier study there again, or train again."
+        )
     architecture = config.model.to_dict()
     if source := architecture["backbone"].get("pretrained"):
         architecture["backbone"]["pretrained"] = Path(source).name  # a path can name a person

@@ -130,9 +130,14 @@ class TimmEncoder(nn.Module):
             load_encoder(self.body, self.pretrained)
         self.stale = True
 
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        """Also takes the ResNet of a stock MMDetection checkpoint, which has the same layers but sees three colours."""
+        if f"{prefix}conv1.weight" in state_dict:
+            state_dict[f"{prefix}conv1.weight"] = adapt_input_conv(1, state_dict[f"{prefix}conv1.weight"])
+            for name in [name for name in state_dict if name.startswith(prefix)]:
+                state_dict[f"{prefix}body.{name.removeprefix(prefix)}"] = state_dict.pop(name)
         self.stale = True
-        super()._load_from_state_dict(*args, **kwargs)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def train(self, mode: bool = True) -> "TimmEncoder":
         super().train(mode)

@@ -59,8 +59,10 @@ class SafeRunner(Runner):
         try:  # a start for training may have another head, but a model under test must fit whole
             if self.cfg.get("train_cfg") is None:
                 model.load_state_dict(checkpoint["state_dict"])
-            else:
+            elif model.state_dict().keys() & checkpoint["state_dict"].keys():
                 load_state_dict(model, checkpoint["state_dict"], logger=self.logger)
+            else:
+                raise RuntimeError("No layer's name fits.")
         except RuntimeError as error:
             raise InputError(f"{filename}: these weights are not of this config's model. {error}") from error
         self._has_loaded = True

@@ -153,3 +153,12 @@ def test_bfloat16_gives_nearly_the_losses_and_scores_of_float32(small_config, bu
         results.append((total.item(), film["detections"].scores[0]))
     assert results[1] == pytest.approx(results[0], rel=0.05)
     assert results[1] != results[0]
+
+
+def test_training_can_start_from_a_stock_checkpoint(small_config, build):
+    from mmengine.runner import load_state_dict
+
+    model = build(small_config("faster_rcnn_r50_fpn").model)
+    wanted = {name: tensor + 1 for name, tensor in model.state_dict().items()}
+    load_state_dict(model, stock_weights(wanted), strict=True)
+    torch.testing.assert_close(dict(model.state_dict()), wanted)

@@ -10,6 +10,7 @@ from tblesion.evaluation.evaluate import evaluate
 from tblesion.screening.export import export
 from tblesion.screening.screen import screen
 from tblesion.study import by_hand
+from tblesion.study.file import Study
 from tblesion.study.prepare import prepare
 
 TOOLS = Path(__file__).parents[2] / "tools"
@@ -50,3 +51,13 @@ def test_weights_of_another_model_are_not_tested(finished, tmp_path):
     config, weights = finished / "prepared" / "config.py", finished / "detector" / "iter_12.pth"
     with pytest.raises(InputError, match="not of this config"):
         by_hand.test(config, weights, work_dir=tmp_path, cfg_options={"model.roi_head.bbox_head.fc_out_channels": 8})
+
+
+def test_export_refuses_data_that_changed_after_training(drawn, tmp_path):
+    config = prepare(drawn, out=tmp_path / "prepared")
+    by_hand.train(config, work_dir=tmp_path / "work", cfg_options={"train_cfg.max_iters": 1})
+    Study.read(drawn).model_copy(update={"seed": 5}).write(tmp_path / "study.toml")
+    prepare(tmp_path / "study.toml", out=tmp_path / "prepared")
+    with pytest.raises(InputError, match="have changed since"):
+        export(tmp_path / "work", out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
