@@ -41,7 +41,8 @@ _FADED_COSINES = np.cos(np.outer(np.arange(_HIGHEST), _ANGLES)) * np.sin(_ANGLES
 def fingerprint(film: Film) -> bytes:
     """Of a film that was read at 256 px or more, or at its full size."""
     greys = film.resized(_SIDE, resample=Image.Resampling.BILINEAR)
-    spectrum = _FADED_COSINES @ (greys - greys.mean()) @ _FADED_COSINES.T
+    # Not by @, which wakes BLAS threads that then spin on the cores that other films need.
+    spectrum = np.einsum("ux,vx->uv", np.einsum("uy,yx->ux", _FADED_COSINES, greys - greys.mean()), _FADED_COSINES)
     grain = _grain(greys)
     return np.packbits(np.concatenate([spectrum[_FREQUENCIES] > 0, grain > 0, grain < 0])).tobytes()
 

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ from tblesion.evaluation.evaluate import write_evaluation
 from tblesion.files import StrPath, claim
 from tblesion.labels.cases import DataSet, Split
 from tblesion.labels.readings import Screening
+from tblesion.metrics.summary import film_arrays
+from tblesion.metrics.threshold import choose_threshold
 from tblesion.progress import log
 from tblesion.report.scores import write_screening
 from tblesion.screening.export import trained, write_model
@@ -105,6 +106,14 @@ def _keep_earlier(model: Path) -> None:
     log.info("The earlier model is now %s", place)
 
 
+def _before_mining(work_dir: Path, prepared: Prepared, truth: DataSet) -> Screening:
+    """Mining shifts all scores, so the first detector gets a threshold of its own."""
+    val = prepared.truth.of_split(Split.VAL).cases
+    readings = score(work_dir, prepared, [*val, *truth.cases])
+    threshold, method = choose_threshold(*film_arrays(val, readings[: len(val)]))
+    return Screening(truth.classes, readings[len(val) :], threshold, method, truth.folder)
+
+
 def _report(
     study: Study, dataset: DataSet, prepared: Prepared, training: Training, model: ModelFolder, out: Path
 ) -> dict[str, Any]:
@@ -119,7 +128,7 @@ def _report(
     write_screening(stage.folder, screening)
     before: Screening | None = screening if training.rounds else None
     if training.best is not training.first:
-        before = replace(screening, readings=score(training.first.folder, prepared, truth.cases))
+        before = _before_mining(training.first.folder, prepared, truth)
     figures = write_evaluation(
         truth,
         screening,

@@ -26,7 +26,7 @@ def fit_steps(config: Config, prepared: Prepared, rounds: int, deadline: float, 
         trial.merge_from_dict({"work_dir": work_dir, "train_cfg.max_iters": 10**6, "default_hooks.checkpoint": None})
         train(trial, "Timing", watch)
     val, test = (len(prepared.truth.of_split(split).cases) for split in (Split.VAL, Split.TEST))
-    scored = val * (2 + rounds) + test * (1 + bool(rounds)) + rounds * len(minable(prepared))
+    scored = val * (3 + rounds) + test * (1 + bool(rounds)) + rounds * len(minable(prepared))
     scoring = scored * SCORING_SHARE * watch.seconds_a_step / config.train_dataloader.batch_size
     left = deadline - time.monotonic() - scoring - EXPORT_AND_REPORT_SECONDS
     steps = int(left / watch.seconds_a_step / (1 + rounds * config.mining.share))
