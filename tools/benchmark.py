@@ -5,6 +5,7 @@ python tools/benchmark.py study.toml --out work_dirs/benchmark --gpu
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -87,9 +88,12 @@ class Bench:
     def _start_worker(self, python: str | None, kind: str, job: Mapping[str, Any]) -> subprocess.Popen[str]:
         folder = Path(mkdtemp(dir=self.scratch))
         write_json(folder / "job.json", {"device": self.device, "forks": python is None, **job})
+        # Huge pages are one of our own settings, which a peer must not inherit.
+        environment = {**os.environ, "THP_MEM_ALLOC_ENABLE": str(int(kind.startswith("our_")))}
         with (self.out / f"{kind}.log").open("w") as log:
             line = [python or sys.executable, str(WORKER), kind, str(folder / "job.json")]
-            return subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
+            pipe = subprocess.PIPE
+            return subprocess.Popen(line, stdin=pipe, stdout=pipe, stderr=log, text=True, env=environment)
 
     @contextmanager
     def worker(self, python: str | None, kind: str, job: Mapping[str, Any]) -> Iterator[Callable[[], float]]:

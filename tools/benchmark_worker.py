@@ -4,6 +4,7 @@ It sets its job up once. Then, for each line on standard input, it works for a t
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -95,6 +96,7 @@ def stock_screening(job: Job) -> None:
 
 
 def ultralytics_screening(job: Job) -> None:
+    os.environ["YOLO_OFFLINE"] = "true"  # or it sends usage events
     from ultralytics import YOLO
 
     model = YOLO("yolo11s.yaml")  # untrained, so no box passes its score floor and its NMS costs nothing
