@@ -75,7 +75,7 @@ def stock_config(job: Job) -> Any:
     config = Config.fromfile(Path(mmdet.__file__).parent / ".mim/configs/faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py")
     config.merge_from_dict(job["options"])
     config.model.roi_head.bbox_roi_extractor.roi_layer.use_torchvision = job["forks"]
-    for loader in (config.train_dataloader, config.test_dataloader):
+    for loader in filter(None, (config.train_dataloader, config.test_dataloader)):
         next(step for step in loader.dataset.pipeline if step.type == "Resize").scale = (job["size"], job["size"])
     return config
 
