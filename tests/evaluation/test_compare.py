@@ -7,11 +7,11 @@ from scipy import stats
 
 from tblesion.errors import InputError
 from tblesion.evaluation.compare import compare
-from tblesion.evaluation.figures import headline
 from tblesion.evaluation.folds import write_cross_validation
 from tblesion.evaluation.matrix import write_matrix
 from tblesion.labels.coco import write_coco
 from tblesion.report.scores import write_screening
+from tests.evaluation.headline import headline
 
 
 def test_the_command_compares_on_the_films_that_no_model_saw(tmp_path, command, truth, screen):

@@ -9,12 +9,12 @@ from sklearn.metrics import roc_auc_score
 
 from tblesion.errors import InputError
 from tblesion.evaluation.evaluate import evaluate, write_evaluation
-from tblesion.evaluation.figures import headline
 from tblesion.labels.boxes import Detections
 from tblesion.labels.cases import Split, Status
 from tblesion.labels.coco import write_coco
 from tblesion.labels.readings import Reading
 from tblesion.report.scores import write_screening
+from tests.evaluation.headline import headline
 
 
 def write_results(path, screening, films=slice(None)):
