@@ -84,12 +84,12 @@ def _lungs_and_crops(
     try:
         for film, full_mask in read_masks(masks, track(sizes, "Reading masks", len(sizes))):
             step = max(1, min(full_mask.shape) // MASK_SIDE)
-            mask = full_mask[::step, ::step]
+            mask = clean(full_mask[::step, ::step])
             crop = crop_around(mask, *sizes[film])
             if crop.whole_film:
                 findings.append(Finding(film, "implausible_mask", f"{crop.flag}."))
             else:
-                lungs[film], crops[film] = bounds(clean(mask), *sizes[film]), crop.corners
+                lungs[film], crops[film] = bounds(mask, *sizes[film]), crop.corners
     except InputError as error:
         findings += [Finding("", "bad_masks", fault, stops=True) for fault in error.faults]
     if not lungs and len(findings) == before:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tblesion.labels.boxes import Detections, as_corners
 from tblesion.labels.readings import Reading, film_score
-from tblesion.lungs.masks import Corners, Mask, bounds, clean, implausibility
+from tblesion.lungs.masks import Corners, Mask, bounds, implausibility
 
 # Left, top, right and bottom, as shares of the lungs' box. An effusion lies below the air that the mask outlines.
 MARGIN = (0.08, 0.06, 0.08, 0.14)
@@ -50,8 +50,7 @@ class Crop:
 
 
 def crop_around(mask: Mask, width: int, height: int, margin: Corners = MARGIN) -> Crop:
-    """The lungs with a margin or, where the mask is implausible, the whole film."""
-    mask = clean(mask)
+    """The lungs of a cleaned mask with a margin or, where the mask is implausible, the whole film."""
     if cause := implausibility(mask):
         return Crop((0, 0, width, height), f"the whole film was used: {cause}")
     x0, y0, x1, y1 = bounds(mask, width, height)

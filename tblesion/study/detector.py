@@ -48,7 +48,7 @@ def train_detector(prepared: Prepared, out: Path, minutes: float | None, started
     config = read_config(prepared.folder / CONFIG)
     recipe = {key: value for key, value in config.to_dict().items() if key not in ("data_root", "mining")}
     given = [Path(name) for name in (config.model.backbone.get("pretrained"), config.get("load_from")) if name]
-    inputs = [recipe, [sha256(path) for path in (prepared.coco(Split.TRAIN), *given) if path.is_file()]]
+    checksums = [sha256(path) for path in (prepared.coco(Split.TRAIN), *given) if path.is_file()]
     config = ready(config)
     for loop in ("val", "test"):
         without(config, loop)
@@ -56,7 +56,7 @@ def train_detector(prepared: Prepared, out: Path, minutes: float | None, started
     rounds = 0 if no_mining else config.mining.rounds
 
     if minutes:
-        plan = Stage(out / "plan", inputs, config.mining.to_dict(), minutes)
+        plan = Stage(out / "plan", [recipe, checksums], config.mining.to_dict(), minutes)
         if not plan.done:
             plan.begin()
             steps = {"steps": fit_steps(config, prepared, rounds, started + 60 * minutes, out)}
@@ -66,7 +66,7 @@ def train_detector(prepared: Prepared, out: Path, minutes: float | None, started
         log.info("To repeat this run, put `steps = %d` in the study file.", config.train_cfg.max_iters)
     recipe["train_cfg"]["max_iters"] = config.train_cfg.max_iters
 
-    first = Stage(out / "detector", inputs)
+    first = Stage(out / "detector", [recipe, checksums])
     _train(first, config, "Training the detector")
     training = Training(config, first, first, no_mining=no_mining)
     for number in range(1, rounds + 1):
@@ -122,11 +122,8 @@ def _mine(training: Training, prepared: Prepared, folder: Path, number: int) -> 
         stage.begin()
         mined = false_boxes(prepared, score(start.folder, prepared, minable(prepared)), settings.boxes_per_film)
         if not mined:
-            training.no_mining = (
-                ""
-                if training.rounds
-                else "There was no mining: the detector drew no false box on the training normals."
-            )
+            if not training.rounds:
+                training.no_mining = "There was no mining: the detector drew no false box on the training normals."
             return False
         for crop, boxes in start.result.get("mined", {}).items():
             mined[crop] = mined.get(crop, []) + boxes

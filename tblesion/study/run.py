@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from tblesion.dataset.crops import Prepared
 from tblesion.errors import InputError
 from tblesion.evaluation.evaluate import write_evaluation
+from tblesion.evaluation.results import OUTPUTS
 from tblesion.files import StrPath, claim
 from tblesion.labels.cases import DataSet, Split
 from tblesion.labels.readings import Screening
@@ -28,19 +29,7 @@ from tblesion.study.methods import methods, notes
 from tblesion.study.prepare import prepare_films
 from tblesion.study.stages import Stage
 
-OUTPUTS = (
-    "audit",
-    "prepared",
-    "plan",
-    "detector",
-    "mining",
-    "model",
-    "screening",
-    "report.html",
-    "metrics.json",
-    "sweep.csv",
-    "plots",
-)
+STAGES = "audit", "prepared", "plan", "detector", "mining", "model", "screening"
 
 
 def run(study: StrPath, *, out: StrPath, minutes: float | None = None, started: float | None = None) -> dict[str, Any]:
@@ -61,7 +50,7 @@ def run_on(study: Study, dataset: DataSet, out: Path, minutes: float | None, sta
         raise InputError(f"--minutes is {minutes}: give a time above 0.")
     out = out.resolve()
     with _alone_in(out):
-        claim(out, "run", OUTPUTS)
+        claim(out, "run", [*STAGES, "sweep.csv", *OUTPUTS])
         prepared = prepare_films(study, dataset, out / "prepared", out / "audit")
         training = train_detector(prepared, out, minutes, started)
         model = _export(training, prepared, out / "model")
