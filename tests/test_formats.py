@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 import tblesion
 from tblesion.screening.folder import WEIGHTS, ModelFolder
-from tblesion.screening.screen import read_films
+from tblesion.screening.reading import read_films
 from tblesion.screening.torch_network import TorchNetwork, build_detector
 from tblesion.study.file import Study
 

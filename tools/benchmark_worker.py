@@ -55,7 +55,7 @@ def our_training(job: Job) -> None:
 def our_screening(job: Job) -> None:
     from tblesion.screening.folder import ModelFolder
     from tblesion.screening.network import GraphNetwork, Network
-    from tblesion.screening.screen import load_network, read_films
+    from tblesion.screening.reading import load_network, read_films
 
     model, films = ModelFolder.open(Path(job["model"])), {str(n): Path(film) for n, film in enumerate(job["films"])}
     if "graph" in job:

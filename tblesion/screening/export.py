@@ -22,7 +22,7 @@ from tblesion.screening import folder as parts
 from tblesion.screening import int8
 from tblesion.screening.crops import read_crops
 from tblesion.screening.folder import ModelFolder, ModelInfo, new_model_folder
-from tblesion.screening.screen import Device, load_network
+from tblesion.screening.reading import Device, load_network
 from tblesion.screening.torch_network import build_detector
 from tblesion.training.checkpoints import final_checkpoint, read_checkpoint
 from tblesion.training.config import read_config

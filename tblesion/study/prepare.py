@@ -1,15 +1,9 @@
 """From a study file to checked, split and cropped films, and a config that trains on them."""
 
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
-
-import torch
-from mmengine.config import Config
 
 from tblesion.annotation.audit import audit_dataset
 from tblesion.dataset.crops import Prepared, cut_crops, write_prepared
-from tblesion.detection.config import is_detector
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_text
 from tblesion.labels.cases import DataSet, Split
@@ -17,8 +11,8 @@ from tblesion.labels.classes import ClassMap
 from tblesion.progress import log
 from tblesion.shipped import LUNG_MODEL
 from tblesion.study.file import Study
+from tblesion.study.recipe import detector_recipe
 from tblesion.study.stages import Stage
-from tblesion.training.config import read_config
 
 CONFIG = "config.py"
 OUTPUTS = "crops", "crops.json", "films.json", "train.json", "val.json", "test.json", "lungs.onnx", CONFIG
@@ -38,7 +32,7 @@ def has_training_boxes(dataset: DataSet) -> bool:
 
 
 def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Prepared:
-    config = _recipe(study, len(dataset.classes))
+    config = detector_recipe(study, dataset)
     if not has_training_boxes(dataset):
         raise InputError(
             f"{study.labels or study.films}: no training film has a box. Name labelImg's folder as `labels`."
@@ -68,30 +62,3 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
     for note in dataset.notes:
         log.info("%s", note)
     return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"])
-
-
-def _recipe(study: Study, classes: int) -> Config:
-    path = study.recipe_path(torch.cuda.is_available())
-    config = read_config(path)
-    if not is_detector(config):
-        raise InputError(f"{path}: is no detector's config. Start from one of configs/detectors/, as its `_base_`.")
-    changes = {
-        "data_root": ".",
-        "randomness.seed": study.seed,
-        "model.roi_head.bbox_head.num_classes": classes,
-        "train_cfg.max_iters": study.steps,
-        "mining.rounds": study.mining_rounds,
-        "model.backbone.pretrained": study.weights and str(study.weights),
-    }
-    options = dict(_dotted(study.options))
-    if unknown := [key for key in options if key.split(".")[0] not in config]:
-        raise InputError(
-            f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
-        )
-    config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
-    return config
-
-
-def _dotted(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in options.items():
-        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
