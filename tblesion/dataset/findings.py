@@ -40,7 +40,7 @@ def check_films(
     survey = survey_films(dataset)
     copies = [[survey.cases[position] for position in group] for group in find_copies(survey.prints)]
     cues = measure_cues(survey.cases, survey.borders)
-    findings = [*known, *survey.unreadable, *find_leaks(dataset.cases), *shortcut_findings(cues)]
+    findings = [*known, *survey.refused, *find_leaks(dataset.cases), *shortcut_findings(cues)]
     for group in copies:
         findings += duplicate_findings(group)
     for case in dataset.cases:

@@ -16,6 +16,7 @@ from tblesion.films.read import read_film
 from tblesion.labels.boxes import Box
 from tblesion.labels.cases import Case, DataSet
 from tblesion.labels.finding import Finding
+from tblesion.lungs.view import wrong_view
 from tblesion.progress import in_threads, track
 
 READ_AT = 256
@@ -36,13 +37,14 @@ class Survey:
     prints: list[bytes] = field(default_factory=list)
     borders: list[Grey] = field(default_factory=list)
     greys: dict[str, Shares] = field(default_factory=lambda: defaultdict(lambda: np.zeros(GREY_BINS)))
-    unreadable: list[Finding] = field(default_factory=list)
+    refused: list[Finding] = field(default_factory=list)
 
 
 class _Look(NamedTuple):
     print: bytes
     border: Grey
     greys: list[tuple[str, Shares]]
+    wrong_view: str
 
 
 def survey_films(dataset: DataSet) -> Survey:
@@ -52,8 +54,10 @@ def survey_films(dataset: DataSet) -> Survey:
     looks = track(in_threads(partial(_look, dataset.folder), dataset.cases), "Reading films", len(dataset.cases))
     for case, look in zip(dataset.cases, looks, strict=True):
         if isinstance(look, Finding):
-            survey.unreadable.append(look)
+            survey.refused.append(look)
             continue
+        if look.wrong_view:
+            survey.refused.append(Finding(case.film, "wrong_view", look.wrong_view, stops=True))
         survey.cases.append(case)
         survey.prints.append(look.print)
         survey.borders.append(look.border)
@@ -68,7 +72,7 @@ def _look(folder: Path, case: Case) -> _Look | Finding:
     except UnreadableFilm as error:
         return Finding(case.film, "unreadable", error.reason, stops=True)
     greys = [(box.name, _grey_shares(film, box)) for box in case.boxes if not box.ignored]
-    return _Look(fingerprint(film), _border(film), greys)
+    return _Look(fingerprint(film), _border(film), greys, wrong_view(film))
 
 
 def _border(film: Film) -> Grey:

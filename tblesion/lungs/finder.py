@@ -7,12 +7,13 @@ import numpy as np
 from PIL import Image
 
 from tblesion.errors import InputError
-from tblesion.films.film import Film, Grey
+from tblesion.films.film import Film, Grey, UnreadableFilm
 from tblesion.films.fingerprint import fingerprint
 from tblesion.films.read import read_film
 from tblesion.graphs import Graph
 from tblesion.lungs.crop import MARGIN, Crop, crop_around
 from tblesion.lungs.masks import Corners, Mask, bounds, clean, implausibility
+from tblesion.lungs.view import wrong_view
 
 
 def unet_input(film: Film, size: int) -> Grey:
@@ -39,17 +40,22 @@ class LungFinder:
         self._margin = margin
 
     def mask(self, path: Path) -> tuple[Mask, str]:
-        """The cleaned mask at the film's size, and why it is implausible if it is."""
+        """The cleaned mask at the film's size, and any reason to doubt it."""
         film = read_film(path, shrink_to=2 * self._graph.size)
         logits = self._logits(film)
         kept = clean(logits > 0)
         logits = np.where(kept == (logits > 0), logits, np.where(kept, np.float32(4), np.float32(-4)))
         whole = Image.fromarray(logits).resize((film.width, film.height), Image.Resampling.BILINEAR)
-        return np.asarray(whole) > 0, implausibility(kept)
+        return np.asarray(whole) > 0, wrong_view(film) or implausibility(kept)
 
     def crop(self, path: Path, size: int) -> CroppedFilm:
-        """What a detector sees of a film, in training, mining, evaluation and screening alike."""
+        """What a detector sees of a film, in training, mining, evaluation and screening alike.
+
+        Raises UnreadableFilm, also for a picture that is no upright frontal chest film.
+        """
         film = read_film(path, shrink_to=max(2 * self._graph.size, size * 5 // 4))
+        if reason := wrong_view(film):
+            raise UnreadableFilm(path, reason)
         mask = clean(self._logits(film) > 0)
         crop = crop_around(mask, film.width, film.height, self._margin)
         return CroppedFilm(

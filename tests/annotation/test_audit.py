@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -19,6 +20,11 @@ from tblesion.study.demo_films import draw_film
 from tests.films.drawn import dicom, picture, save
 
 SOUND_BOX = Box("nodule", 140, 200, 180, 240)
+
+
+@cache
+def chest(seed=0, width=200, height=240):
+    return np.asarray(Image.fromarray(draw_film(seed, ())[0]).resize((width, height)))
 
 
 def read_table(path):
@@ -49,7 +55,7 @@ def generated(tmp_path):
     rows = []
     for number in range(24):
         film, label = f"{number}.png", "tb" if number % 2 else "normal"
-        save(tmp_path / "films" / film, picture(number, 512, 512), compress_level=1)
+        save(tmp_path / "films" / film, chest(number, 512, 512), compress_level=1)
         rows.append(
             {"film": film, "label": label, "patient": f"p{number}", "split": "train" if number < 20 else "test"}
         )
@@ -73,6 +79,7 @@ def plant_faults(root):
     normal = [row["film"] for row in rows if (row["label"], row["split"]) == ("normal", "train")]
     (films / normal[0]).write_bytes((films / normal[0]).read_bytes()[:9000])
     save(films / normal[1], np.full((512, 512), 90, np.uint8))
+    save(films / normal[6], 255 - np.asarray(Image.open(films / normal[6]).convert("L")))
     dicom(films / "slice", picture(99), Modality="CT")
     shutil.copy(films / normal[2], films / "copy.png")
     Image.open(films / normal[3]).resize((300, 340)).save(films / "smaller.jpg", quality=70)
@@ -99,6 +106,7 @@ def plant_faults(root):
         *((film, "duplicate") for film in (normal[2], "copy.png", normal[3], "smaller.jpg")),
         *((film, "duplicate_leak") for film in (normal[3], "smaller.jpg")),
         *((film, "patient_leak") for film in (normal[4], tested["film"])),
+        (normal[6], "wrong_view"),
         ("lost.png", "no_film"),
         ("slice", "not_in_table"),
         (normal[5], "contradiction"),
@@ -139,7 +147,7 @@ def test_the_command_names_every_planted_fault_and_nothing_else(generated, comma
 
 def test_a_run_stops_at_a_leak_or_an_unreadable_film_but_not_at_a_copy_within_a_split(tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        save(tmp_path / f"{name}.png", picture(seed))
+        save(tmp_path / f"{name}.png", chest(seed))
     a, b, c = (Case(f"{name}.png", 200, 240, Status.NORMAL, split=Split.TRAIN) for name in "abc")
     assert [finding.kind for finding in audit_dataset(DataSet((), (a, b, c), tmp_path), tmp_path)] == ["duplicate"] * 2
     (tmp_path / "c.png").write_bytes(b"")
@@ -149,7 +157,7 @@ def test_a_run_stops_at_a_leak_or_an_unreadable_film_but_not_at_a_copy_within_a_
 
 
 def test_an_effusion_below_the_lungs_and_an_ignored_box_are_not_misplaced(tmp_path):
-    save(tmp_path / "a.png", picture())
+    save(tmp_path / "a.png", chest())
     boxes = Box("effusion", 50, 152, 90, 168), Box("marker", 0, 0, 9, 9, ignored=True)
     dataset = DataSet(("effusion",), (Case("a.png", 200, 240, Status.TB, boxes),), tmp_path)
     assert audit_dataset(dataset, tmp_path, {"a.png": (40, 40, 160, 150)}, {"a.png": (30, 30, 170, 170)}) == []
@@ -166,7 +174,7 @@ def test_grey_levels_are_those_inside_the_boxes_of_a_full_size_film(tmp_path):
 
 def test_users_text_stays_text(tmp_path):
     for name in ("=a&b.png", "c.png"):
-        save(tmp_path / name, picture())
+        save(tmp_path / name, chest())
     name = "<script>$x^$</script>"
     cases = tuple(Case(film, 200, 240, Status.TB, (Box(name, 9, 9, 50, 50),)) for film in ("=a&b.png", "c.png"))
     audit_dataset(DataSet((name,), cases, tmp_path), tmp_path)
