@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,18 +15,43 @@ from tblesion.errors import InputError
 StrPath = str | PathLike[str]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+PARTIAL = ".tblesion-partial-"  # starts the name of a file or folder that is not whole yet
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to write to. It takes the place of `path` once the block has ended well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def alone_in(out: Path, folders: Iterable[str] = ()) -> Iterator[None]:
+    """Keep other runs out of `out`, and clear what a killed one left half written there and under its `folders`."""
+    from filelock import FileLock, Timeout  # it imports asyncio, which most commands can do without
+
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{out}: another run is at work here. Wait for it, or choose another --out.") from None
+    with held:
+        for pattern in ("", *(f"{folder}/**/" for folder in folders)):
+            for litter in list(out.glob(f"{pattern}{PARTIAL}*")):
+                if litter.is_dir():
+                    shutil.rmtree(litter)
+                else:
+                    litter.unlink(missing_ok=True)
+        yield
 
 
 def claim(out: Path, command: str, names: Iterable[str]) -> None:

@@ -26,7 +26,7 @@ log = logging.getLogger("tblesion")
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step. A terminal shows a bar; a log gets a line now and then."""
     columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=console, transient=True, disable=log.disabled or not console.is_terminal) as bar:
         task = bar.add_task(title, total=total)
         started = logged = time.monotonic()
         done = 0
@@ -52,8 +52,9 @@ def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
 
 
 def cores() -> int:
-    """The cores that this process may use, which under Slurm are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, which under Slurm or torchrun are fewer than the machine has."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, allowed // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None) -> Iterator[Result]:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from tblesion import ranks
 from tblesion.cli.main import messages
 
 
@@ -23,6 +24,8 @@ def _parser(description: str) -> argparse.ArgumentParser:
 def _options(parser: argparse.ArgumentParser) -> dict[str, Any]:
     options = vars(parser.parse_args())
     os.environ.setdefault("LOCAL_RANK", str(options.pop("local_rank")))
+    if options["launcher"] == "none":
+        ranks.join()
     return options
 
 

@@ -1,5 +1,8 @@
 """The page of a screening: films in the order in which a person should look at them."""
 
+import heapq
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +16,7 @@ MOST_PICTURES = 24
 
 
 class _Row(NamedTuple):
+    place: int  # among the readings
     film: str
     score: float
     referred: bool
@@ -21,32 +25,38 @@ class _Row(NamedTuple):
 
 
 def write_worklist(path: Path, screening: Screening) -> None:
+    """Goes through the readings once and keeps no boxes, since there may be more than fit in memory."""
     threshold, folder = screening.threshold, screening.folder
-    scored = [(reading.score, reading) for reading in screening.readings if reading.score is not None]
-    scored.sort(key=lambda pair: -pair[0])
+    counts: Counter[str] = Counter()
+    not_scored: list[Reading] = []
 
-    def row(score: float, reading: Reading) -> _Row:
-        found = reading.detections
-        lesion = screening.classes[found.labels[found.scores.argmax()]] if len(found) else ""
-        note = "; ".join(filter(None, [reading.reason, "seen in training or validation" if reading.seen else ""]))
-        return _Row(reading.film, score, threshold is not None and score > threshold, lesion, note)
+    def scored_rows() -> Iterator[_Row]:
+        for place, reading in enumerate(screening.readings):
+            counts["seen"] += reading.seen
+            if reading.score is None:
+                not_scored.append(reading)
+                continue
+            found, referred = reading.detections, threshold is not None and reading.score > threshold
+            counts["referred"] += referred
+            lesion = screening.classes[found.labels[found.scores.argmax()]] if len(found) else ""
+            note = "; ".join(filter(None, [reading.reason, "seen in training or validation" if reading.seen else ""]))
+            yield _Row(place, reading.film, reading.score, referred, lesion, note)
 
-    def picture(reading: Reading) -> Thumbnail:
+    def picture(row: _Row) -> Thumbnail:
         assert folder is not None
-        return thumbnail(
-            folder / reading.film, detected=boxes_to_show(reading.detections, screening.classes, threshold)
-        )
+        found = screening.readings[row.place].detections
+        return thumbnail(folder / row.film, detected=boxes_to_show(found, screening.classes, threshold))
 
-    rows = [row(*pair) for pair in scored[:MOST_ROWS]]
-    pictures = in_threads(picture, [reading for _, reading in scored[:MOST_PICTURES] if folder])
+    rows = heapq.nlargest(MOST_ROWS, scored_rows(), key=lambda row: row.score)
+    pictures = in_threads(picture, rows[:MOST_PICTURES] if folder else [])
     write_page(
         path,
         "worklist.html",
         films=len(screening.readings),
-        scored=len(scored),
-        referred=sum(threshold is not None and score > threshold for score, _ in scored),
-        not_scored=[reading for reading in screening.readings if reading.score is None],
-        seen=sum(reading.seen for reading in screening.readings),
+        scored=len(screening.readings) - len(not_scored),
+        referred=counts["referred"],
+        not_scored=not_scored,
+        seen=counts["seen"],
         threshold=threshold,
         threshold_method=screening.threshold_method,
         rows=rows,

@@ -1,42 +1,78 @@
 """Screening a folder of films."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
-from tblesion.files import StrPath, claim
+from tblesion import ranks
+from tblesion.files import StrPath, alone_in, claim
 from tblesion.films.find import find_films
-from tblesion.labels.readings import Screening
+from tblesion.labels.readings import Reading, Screening
 from tblesion.progress import log, track
 from tblesion.report.scores import write_screening
 from tblesion.screening.folder import ModelFolder
+from tblesion.screening.journal import Journal
 from tblesion.screening.reading import Device, load_network, read_films
 
-
-def screen_films(model: ModelFolder, films: Mapping[str, Path], folder: Path, device: Device = "auto") -> Screening:
-    readings = read_films(model, load_network(model, device, len(films)), films)
-    info = model.info
-    return Screening(
-        tuple(info.classes),
-        list(track(readings, "Screening", len(films))),
-        info.threshold,
-        info.threshold_method,
-        folder,
-    )
+JOURNAL = ".readings"
+OUTPUTS = "scores.csv", "boxes.csv", "screening.json", "report.html", JOURNAL
 
 
 def screen(model: StrPath, films: StrPath, *, out: StrPath, device: Device = "auto") -> Screening:
     """Score a film or a folder of films. Writes scores.csv, boxes.csv and report.html.
 
-    A film that cannot be read gets no score and a reason, and the rest go on.
+    A film that cannot be read gets no score and a reason, and the rest go on. Films that an earlier call scored into
+    `out` are not scored again, unless they or the model have changed.
     """
-    folder, root, out = ModelFolder.open(Path(model)), Path(films), Path(out)
-    found = find_films(root)
-    claim(out, "screen", ["scores.csv", "boxes.csv", "screening.json", "report.html"])
-    screening = screen_films(folder, found, root if root.is_dir() else root.parent, device)
+    with _screened(Path(model), Path(films), Path(out), device) as screening:
+        return replace(screening, readings=ranks.on_first(list, screening.readings))
+
+
+def screen_to_files(model: Path, films: Path, *, out: Path, device: Device = "auto") -> None:
+    """As `screen`, without holding the readings in memory."""
+    with _screened(model, films, out, device):
+        pass
+
+
+def screen_films(model: ModelFolder, films: Mapping[str, Path], folder: Path, device: Device = "auto") -> Screening:
+    return _screening(model, list(_read(model, films, list(films), device)), folder)
+
+
+def _screening(model: ModelFolder, readings: Sequence[Reading], folder: Path) -> Screening:
+    return Screening(tuple(model.info.classes), readings, model.info.threshold, model.info.threshold_method, folder)
+
+
+def _read(model: ModelFolder, films: Mapping[str, Path], wanted: Sequence[str], device: Device) -> Iterator[Reading]:
+    def read(share: Sequence[str]) -> Iterator[Reading]:
+        if share:
+            yield from read_films(model, load_network(model, device, len(films)), {film: films[film] for film in share})
+
+    return track(ranks.spread(read, wanted), "Screening", len(wanted))
+
+
+@contextmanager
+def _screened(model_folder: Path, root: Path, out: Path, device: Device) -> Iterator[Screening]:
+    """The readings stay in the journal, so they can be read only while `out` is held."""
+    model, films = ModelFolder.open(model_folder), ranks.on_first(find_films, root)
+    scoring = model.info.model_dump(exclude={"threshold", "threshold_method"})
+    with ranks.held_by_first(alone_in(out)):
+        ranks.on_first(claim, out, "screen", OUTPUTS)
+        journal = ranks.on_first(Journal, out / JOURNAL, films, (scoring, root.resolve(), device, version("tblesion")))
+        missing = journal.missing()
+        if len(missing) < len(films):
+            log.info("%d of %d films were scored already.", len(films) - len(missing), len(films))
+        for reading in _read(model, films, missing, device):
+            if ranks.is_first():
+                journal.add(reading)
+        screening = _screening(model, journal, root if root.is_dir() else root.parent)
+        ranks.on_first(_write, out, screening)
+        yield screening
+
+
+def _write(out: Path, screening: Screening) -> None:
     write_screening(out, screening)
-    scores = [reading.score for reading in screening.readings if reading.score is not None]
-    above = (
-        "" if screening.threshold is None else f", {sum(s > screening.threshold for s in scores)} above the threshold"
-    )
-    log.info("Scored %d of %d films%s. See %s", len(scores), len(found), above, out / "report.html")
-    return screening
+    scores, threshold = [each.score for each in screening.readings if each.score is not None], screening.threshold
+    above = "" if threshold is None else f", {sum(score > threshold for score in scores)} above the threshold"
+    log.info("Scored %d of %d films%s. See %s", len(scores), len(screening.readings), above, out / "report.html")

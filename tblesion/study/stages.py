@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from tblesion.files import write_json
+from tblesion.ranks import on_first
 
 
 class Stage:
-    """`inputs` are all that the stage's result depends on. Their `repr` must be the same from run to run."""
+    """`inputs` are all that the stage's result depends on. Their `repr` must be the same from run to run.
+
+    Under several ranks, the first alone reads and writes the record, and the others wait for it.
+    """
 
     def __init__(self, folder: Path, *inputs: object) -> None:
         self.folder = folder
         self.key = hashlib.sha256(ascii(inputs).encode()).hexdigest()
         self._record = folder.with_name(f".{folder.name}.stage.json")
-        known = json.loads(self._record.read_bytes()) if self._record.is_file() and folder.is_dir() else {}
+        known = on_first(self._read)
         self._begun = known.get("key") == self.key
         self.done = self._begun and "result" in known
         self.result: dict[str, Any] = known["result"] if self.done else {}
@@ -24,13 +28,19 @@ class Stage:
     def begin(self) -> None:
         """Keep what an interrupted run with the same inputs left, and clear anything else."""
         if not self._begun:
-            self._record.unlink(missing_ok=True)
-            if self.folder.exists():
-                shutil.rmtree(self.folder)
-            self.folder.mkdir(parents=True)
-            write_json(self._record, {"key": self.key})
+            on_first(self._clear)
             self._begun = True
 
     def finish(self, result: dict[str, Any]) -> None:
-        write_json(self._record, {"key": self.key, "result": result})
+        on_first(write_json, self._record, {"key": self.key, "result": result})
         self.done, self.result = True, result
+
+    def _read(self) -> dict[str, Any]:
+        return json.loads(self._record.read_bytes()) if self._record.is_file() and self.folder.is_dir() else {}
+
+    def _clear(self) -> None:
+        self._record.unlink(missing_ok=True)
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+        self.folder.mkdir(parents=True)
+        write_json(self._record, {"key": self.key})

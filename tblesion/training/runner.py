@@ -12,9 +12,11 @@ import torch
 from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.logging import MMLogger
-from mmengine.model import is_model_wrapper
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.optim import OptimWrapper
 from mmengine.runner import Runner, load_state_dict
 
+from tblesion import ranks
 from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.training import schedule  # noqa: F401
@@ -26,10 +28,29 @@ CONFIG_NAME = "trained_config.py"
 
 class SafeRunner(Runner):
     def __init__(self, **settings: Any) -> None:
+        if ranks.count() > 1 and settings.get("launcher", "none") == "none":
+            settings["launcher"] = "pytorch"
         # MMEngine shares one logger and one message hub among the runs that have the same name in the same second.
         super().__init__(**settings | {"experiment_name": settings.get("experiment_name") or uuid.uuid4().hex[:8]})
         self.register_hook(SeedEachStep())
         self.register_hook(StopOnNaN())
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.distributed:
+            ranks.join(self.launcher, **env_cfg.get("dist_cfg", {}))
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: torch.nn.Module) -> torch.nn.Module:
+        if not self.distributed or torch.cuda.is_available():
+            return super().wrap_model(model_wrapper_cfg, model)
+        unused = self.cfg.get("find_unused_parameters", False)  # as MMEngine does it, but with no GPU to name
+        return MMDistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=unused)
+
+    def scale_lr(self, optim_wrapper: OptimWrapper, auto_scale_lr: dict[str, Any] | None = None) -> None:
+        """A config's rate suits its batch in one process, so it grows with the ranks unless `auto_scale_lr` is on."""
+        if self.world_size > 1 and not (auto_scale_lr or {}).get("enable"):
+            auto_scale_lr = {"enable": True, "base_batch_size": self.train_dataloader.batch_size}
+        super().scale_lr(optim_wrapper, auto_scale_lr)
 
     def dump_config(self) -> None:
         """Only training records its config, so that a test in the same folder cannot change what `export` reads."""
@@ -38,9 +59,19 @@ class SafeRunner(Runner):
         work_dir = Path(self.work_dir)
         if not self._resume and last_checkpoint(work_dir):
             raise InputError(f"{work_dir}: it holds a trained model. Pass --resume, or another --work-dir.")
-        if self.rank == 0:
-            write_text(work_dir / CONFIG_NAME, self.cfg.pretty_text)
-        return super().train()
+        ranks.on_first(write_text, work_dir / CONFIG_NAME, self.cfg.pretty_text)
+        model = super().train()
+        ranks.on_first(lambda: None)  # no rank goes on before the last checkpoint is written
+        return model
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        super().resume(filename, *args, **kwargs)
+        before = self.message_hub.get_info("ranks", 1)
+        if before != self.world_size and self.iter < self.max_iters:
+            raise InputError(
+                f"{filename}: its batch and rate are those of {before} process(es), and now there are "
+                f"{self.world_size}. Start {before} again, or train in another folder."
+            )
 
     def load_or_resume(self) -> None:
         """`resume=True` goes on from the work folder, and only where that is empty starts from `load_from`."""
@@ -77,6 +108,7 @@ class SafeRunner(Runner):
         if fn_name == "before_save_checkpoint":  # a safe load refuses the loss history's class, and NumPy's numbers
             hub = kwargs["checkpoint"]["message_hub"]
             hub["runtime_info"].pop("eta", None)
+            hub["runtime_info"]["ranks"] = self.world_size
             hub.update(log_scalars={}, resumed_keys=dict.fromkeys(hub["runtime_info"], True))
         super().call_hook(fn_name, **kwargs)
 
@@ -114,7 +146,8 @@ class Stopwatch(Hook):
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self.ends.append(time.perf_counter())
-        if len(self.ends) > self.warm_up and self.ends[-1] - self.ends[self.warm_up - 1] > self.seconds:
+        enough = len(self.ends) > self.warm_up and self.ends[-1] - self.ends[self.warm_up - 1] > self.seconds
+        if ranks.on_first(lambda: enough):
             runner.train_loop.stop_training = True
 
     @property
