@@ -78,7 +78,7 @@ def read_classes(path: Path) -> ClassMap:
 def _from_toml(path: Path, text: str) -> ClassMap:
     try:
         content = {key.lower(): value for key, value in tomllib.loads(text).items()}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid TOML: {error}. Names need straight quotes.") from None
     listed = content.get("classes", {})
     if isinstance(listed, list) and all(isinstance(name, str) for name in listed):

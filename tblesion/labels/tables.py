@@ -6,13 +6,14 @@ import re
 import unicodedata
 import warnings
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from tblesion.errors import InputError
 from tblesion.files import FORMULA_STARTS
@@ -22,6 +23,7 @@ from tblesion.labels.text import MAX_SET_FILE_BYTES, MB, check_size, reading
 
 HEADER_WITHIN_ROWS = 50
 MAX_COLUMNS = 1000
+MAX_LINE = 1_000_000  # characters
 SEPARATORS = ",;\t|"
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"})
 
@@ -127,7 +129,8 @@ def iter_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
 
 def _read_csv(path: Path, required: Sequence[str]) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        top = list(islice(file, HEADER_WITHIN_ROWS))
+        lines = _short_lines(path, file)
+        top = list(islice(lines, HEADER_WITHIN_ROWS))
         try:
             tops = {mark: [_split_line(line, mark) for line in top] for mark in SEPARATORS}
         except csv.Error as error:
@@ -136,7 +139,14 @@ def _read_csv(path: Path, required: Sequence[str]) -> Iterator[Row]:
         if not places:
             raise _no_header(path, required, [row for rows in tops.values() for row in rows])
         mark = max(places, key=lambda mark: len(tops[mark][places[mark]]))
-        yield from _rows(path, _csv_lines(path, chain(top[places[mark] :], file), mark, places[mark]))
+        yield from _rows(path, _csv_lines(path, chain(top[places[mark] :], lines), mark, places[mark]))
+
+
+def _short_lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{path}: has a line past the limit of {MAX_LINE:,} characters. Is it a CSV table?")
+        yield line
 
 
 def _split_line(line: str, mark: str) -> list[str]:
@@ -173,7 +183,16 @@ def _read_workbook(path: Path, required: Sequence[str]) -> Iterator[Row]:
                 raise InputError(f"{path}: the sheets {', '.join(places)} each hold such a table. Keep one.")
             ((title, place),) = places.items()
             rows = list(_rows(path, islice(enumerate(_sheet_rows(book[title]), 1), place, None)))
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, TypeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        LookupError,
+        ValueError,
+        SyntaxError,
+        TypeError,
+    ) as error:
         raise InputError(f"{path}: is not an xlsx workbook ({error}). Save it again, without a password.") from None
     yield from rows
 

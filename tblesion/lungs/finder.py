@@ -21,9 +21,13 @@ def unet_input(film: Film, size: int) -> Grey:
 
 
 def read_lung_model(path: Path) -> bytes:
-    if path.suffix != ".onnx" or not path.is_file():
-        raise InputError(f"{path}: is no lung model. Give the .onnx file that `tblesion export` wrote.")
-    return path.read_bytes()
+    try:
+        graph = Graph(content := path.read_bytes())
+        logits = graph(np.zeros((graph.size, graph.size), np.uint8))[0]
+        logits.reshape(graph.size, graph.size)
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        raise InputError(f"{path}: is no lung model. Give the .onnx file that `tblesion export` wrote.") from error
+    return content
 
 
 @dataclass(frozen=True)

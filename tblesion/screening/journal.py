@@ -76,4 +76,5 @@ def _key(settings: str, film: str, path: Path) -> bytes:
 def _reading(line: bytes) -> Reading:
     content = json.loads(line.partition(b" ")[2])
     corners, scores, labels = content.pop("detections")
+    content = {name: tuple(value) if isinstance(value, list) else value for name, value in content.items()}
     return Reading(**content, detections=Detections(as_corners(corners), np.array(scores), np.array(labels, np.int64)))

@@ -1,11 +1,9 @@
 """Reading checkpoints without running code from them."""
 
-import pickle
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from tblesion.errors import InputError
@@ -15,13 +13,15 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     """A checkpoint, or a bare file of weights, with the weights under `state_dict`."""
     try:
         content = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError) as error:
+        checkpoint: dict[str, Any] = content if "state_dict" in content else {"state_dict": content}
+        checkpoint.get("meta", {}).pop("config", None)  # MMEngine would run it on resuming
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file raises errors of every type
         raise InputError(
             f"{path}: it is damaged, or holds more than weights and plain values, and loading that could run code. "
             "If you trust it, save its state_dict as a .safetensors file and use that."
         ) from error
-    checkpoint: dict[str, Any] = content if "state_dict" in content else {"state_dict": content}
-    checkpoint.get("meta", {}).pop("config", None)  # MMEngine would run it on resuming
     return checkpoint
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 import uuid
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
@@ -41,6 +42,9 @@ class SafeRunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: torch.nn.Module) -> torch.nn.Module:
+        warnings.filterwarnings(
+            "ignore", "Grad strides do not match"
+        )  # of 1 x 1 kernels, where they are the same layout
         if not self.distributed or torch.cuda.is_available():
             return super().wrap_model(model_wrapper_cfg, model)
         unused = self.cfg.get("find_unused_parameters", False)  # as MMEngine does it, but with no GPU to name

@@ -1,0 +1,94 @@
+import errno
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tblesion.errors import InputError
+from tblesion.files import PARTIAL, alone_in
+from tblesion.labels.readings import Reading
+from tblesion.lungs.finder import LungFinder
+from tblesion.screening.folder import copy_with_threshold
+from tblesion.screening.journal import Journal
+from tblesion.screening.screen import JOURNAL, screen
+from tblesion.study.demo_films import draw_film
+from tests.films.drawn import save
+
+MODEL = Path(__file__).parents[1] / "fixtures" / "format_1" / "model"
+
+
+@pytest.fixture
+def films(tmp_path):
+    for number in range(5):
+        save(tmp_path / "films" / f"{number}.png", draw_film(number, ("nodule",))[0], compress_level=1)
+    return tmp_path / "films"
+
+
+@pytest.fixture
+def cropped(monkeypatch):
+    """The names of the films that were read."""
+    names, crop = [], LungFinder.crop
+    monkeypatch.setattr(LungFinder, "crop", lambda self, path, size: names.append(path.name) or crop(self, path, size))
+    return names
+
+
+def results(out):
+    return [(out / name).read_bytes() for name in ("scores.csv", "boxes.csv", "report.html")]
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_screening_goes_on_after_the_films_that_it_finished(films, tmp_path, monkeypatch, cropped, fault):
+    screen(MODEL, films, out=tmp_path / "whole")
+    out, add = tmp_path / "broken", Journal.add
+
+    def fail_at_the_fourth(journal, reading):
+        add(journal, reading)
+        if reading.film == "3.png":
+            (out / JOURNAL).write_bytes((out / JOURNAL).read_bytes()[:-40])
+            (out / f"{PARTIAL}1.csv").touch()
+            raise fault
+
+    with monkeypatch.context() as patch, pytest.raises(type(fault)):
+        patch.setattr(Journal, "add", fail_at_the_fourth)
+        screen(MODEL, films, out=out)
+    cropped.clear()
+    screen(MODEL, films, out=out)
+    assert sorted(cropped) == ["3.png", "4.png"]
+    assert results(out) == results(tmp_path / "whole")
+    assert not list(out.glob(f"{PARTIAL}*"))
+
+
+def test_only_what_has_changed_is_scored_again(films, tmp_path, cropped):
+    def scored_again(model):
+        cropped.clear()
+        return screen(model, films, out=tmp_path / "out").readings, sorted(cropped)
+
+    save(films / "turned.png", np.rot90(draw_film(9, ())[0]))
+    first, _ = scored_again(MODEL)
+    assert "on its side" in first[-1].reason
+    shutil.copyfile(films / "0.png", films / "1.png")
+    (films / "2.png").unlink()
+    copy_with_threshold(MODEL, tmp_path / "model", 0.99, "")
+    second, names = scored_again(tmp_path / "model")
+    assert names == ["1.png", "turned.png"]
+    assert [each.score for each in second] == [first[place].score for place in (0, 0, 3, 4, 5)]
+    assert ",tb," not in (tmp_path / "out/scores.csv").read_text()
+    assert b"2.png" not in (tmp_path / "out" / JOURNAL).read_bytes()
+    info = tmp_path / "model/model.json"
+    info.write_text(info.read_text().replace('"max_per_img": 30', '"max_per_img": 3'))
+    third, names = scored_again(tmp_path / "model")
+    assert (len(names), len(third[0].detections)) == (5, 3)
+
+
+def test_a_reading_comes_back_whole(tmp_path):
+    reading = Reading("a\n渗.png", 0.1 + 0.2, reason="flag", seen=True, class_scores=(0.25, 0.75), peak=(1.5, 2.0))
+    Journal(tmp_path / "journal", {reading.film: tmp_path / "a"}, "").add(reading)
+    (found,) = Journal(tmp_path / "journal", {reading.film: tmp_path / "a"}, "")
+    assert replace(found, detections=None) == replace(reading, detections=None)
+
+
+def test_a_second_screening_in_one_folder_is_refused(films, tmp_path):
+    with alone_in(tmp_path / "out"), pytest.raises(InputError, match="another run"):
+        screen(MODEL, films, out=tmp_path / "out")
