@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tblesion.evaluation.compare import compare as compare
     from tblesion.evaluation.evaluate import evaluate as evaluate
     from tblesion.screening.export import export as export
+    from tblesion.screening.heat import heat_maps as heat_maps
     from tblesion.screening.lungs import find_lungs as find_lungs
     from tblesion.screening.screen import screen as screen
     from tblesion.study.cross_validation import cross_validate as cross_validate
@@ -48,6 +49,7 @@ _MODULES = {
     "export": "screening.export",
     "find_lungs": "screening.lungs",
     "find_mistakes": "annotation.mistakes",
+    "heat_maps": "screening.heat",
     "init": "study.file",
     "matrix": "study.matrix",
     "prepare": "study.prepare",

@@ -36,12 +36,12 @@ def command():
 
 @pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
-    """A study file on 40 drawn films that trains for a few steps. Copy its folder before changing anything."""
+    """A study file on 40 drawn films that trains a detector for a few steps. Copy its folder before changing it."""
     from tblesion.study.demo import write_demo_data
 
     folder = tmp_path_factory.mktemp("drawn")
     study = write_demo_data(folder, 40)
-    study.steps = 12
+    study.steps, study.classifiers = 12, []
     study.write(folder / "study.toml")
     return folder / "study.toml"
 

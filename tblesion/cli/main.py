@@ -1,5 +1,6 @@
 """The `tblesion` command."""
 
+import errno
 import logging
 import sys
 from collections.abc import Iterator
@@ -32,17 +33,27 @@ def messages() -> Iterator[None]:
     log.handlers = [_AboveProgressBars()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.raiseExceptions = False  # a full disk would print a traceback for each line of a log
     try:
         yield
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command goes on from here, or starts again.")
+        sys.exit(130)
     except (InputError, OSError) as error:
         for fault in error.faults if isinstance(error, InputError) else [error]:
             console.print(f"error: {fault}")
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            console.print("The disk is full. Free some space and run the same command again: finished work is kept.")
         sys.exit(1)
     except ModuleNotFoundError as error:
-        console.print(f"error: this command needs {error.name}, which a light install lacks. Run `pip install .`")
+        install = '".[papers]"' if error.name in ("optuna", "pytorch_grad_cam") else "."
+        console.print(f"error: this command needs {error.name}, which is not installed. Run `pip install {install}`")
         sys.exit(1)
 
 
 def main() -> None:
     with messages():
-        app(prog_name="tblesion")
+        try:
+            app(prog_name="tblesion")
+        except SystemExit as stop:  # Typer turns Ctrl-C into a silent exit
+            raise (KeyboardInterrupt() if stop.code == 130 else stop) from None

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from tblesion import ranks
 from tblesion.shipped import LUNG_MODEL
 
 app = typer.Typer()
@@ -14,6 +15,7 @@ app = typer.Typer()
 StudyFile = Annotated[Path, Argument(help="The study file that `init` wrote.")]
 Films = Annotated[Path, Argument(help="A film, or a folder that is searched in depth.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU if there is one.")]
 Minutes = Annotated[float | None, Option(min=0.01, help="Fit the whole study to this time.")]
 
 
@@ -22,6 +24,7 @@ def demo(out: Out) -> None:
     """Run a whole study on drawn films, with no download."""
     from tblesion.study.demo import demo
 
+    ranks.join()
     demo(out=out)
 
 
@@ -49,6 +52,7 @@ def run(study: StudyFile, out: Out, minutes: Minutes = None) -> None:
     started = time.monotonic()
     from tblesion.study.run import run
 
+    ranks.join()
     run(study, out=out, minutes=minutes, started=started)
 
 
@@ -57,12 +61,27 @@ def screen(
     model: Annotated[Path, Argument(help="A model folder.")],
     films: Films,
     out: Out,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU if there is one.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Give each film a score, a decision and its boxes."""
-    from tblesion.screening.screen import screen
+    from tblesion.screening.screen import screen_to_files
 
-    screen(model, films, out=out, device=device)
+    ranks.join()
+    screen_to_files(model, films, out=out, device=device)
+
+
+@app.command(epilog="Example: tblesion heat-maps work_dirs/study/classifiers/ensemble/model films --out maps")
+def heat_maps(
+    model: Annotated[Path, Argument(help="A classifier's model folder.")],
+    films: Films,
+    out: Out,
+    method: Annotated[str | None, Option(help="A method of the grad-cam library, such as HiResCAM.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Write each film's class activation maps, at the film's size."""
+    from tblesion.screening.heat import heat_maps
+
+    heat_maps(model, films, out=out, method=method, device=device)
 
 
 @app.command(epilog="Example: tblesion prepare study.toml --out work_dirs/prepared")
@@ -109,6 +128,7 @@ def cross_validate(
     """Cross-validate by patient, inside the study's training and validation films."""
     from tblesion.study.cross_validation import cross_validate
 
+    ranks.join()
     cross_validate(study, out=out, folds=folds, repeats=repeats, recipes=recipe or (), minutes=minutes)
 
 
@@ -119,7 +139,8 @@ def matrix(
     where: Annotated[list[str] | None, Option(help="Keep the test films that meet this. Can be repeated.")] = None,
     minutes: Minutes = None,
 ) -> None:
-    """Train on each data set that has boxes, and test on each."""
+    """Train on each data set, and test on each."""
     from tblesion.study.matrix import matrix
 
+    ranks.join()
     matrix(studies, out=out, where=where or (), minutes=minutes)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tblesion.evaluation import methods as wording
+from tblesion.evaluation.classifiers import Beside, SideBySide, side_by_side
 from tblesion.evaluation.cohort import Cohort, select
 from tblesion.evaluation.differences import differences
 from tblesion.evaluation.film_results import film_details, film_notes
@@ -68,6 +69,7 @@ def write_evaluation(
     out: Path,
     *,
     before_mining: Screening | None = None,
+    beside: Beside | None = None,
     methods: Mapping[str, str] = {},
     notes: Sequence[str] = (),
     extra: Mapping[str, object] = {},
@@ -80,7 +82,18 @@ def write_evaluation(
     validation = films_are == "validation"
     cohort = select(truth, [screening, *([before_mining] if before_mining else [])], keep_seen=validation)
     notes = list(dict.fromkeys([*([FROM_VALIDATION] if validation else []), *notes, *truth.notes]))
-    return _write(cohort, out, truth.folder, methods=methods, notes=notes, extra=extra, films_are=films_are, by=())
+    classifiers = beside and side_by_side(truth, beside, keep_seen=validation)
+    return _write(
+        cohort,
+        out,
+        truth.folder,
+        methods=methods,
+        notes=notes,
+        extra=extra,
+        films_are=films_are,
+        by=(),
+        classifiers=classifiers,
+    )
 
 
 def _write(
@@ -93,6 +106,7 @@ def _write(
     extra: Mapping[str, object],
     films_are: str,
     by: Sequence[str],
+    classifiers: SideBySide | None = None,
 ) -> dict[str, Any]:
     model, *earlier = cohort.models
     details = film_details(model, by) | lesion_details(model)
@@ -113,6 +127,8 @@ def _write(
     named = dict(zip(["After mining", "Before mining"] if earlier else [""], cohort.models, strict=False))
     sweeps = [Sweep.of(each, lesions=each is model and bool(model.screening.classes)) for each in cohort.models]
     plots = _plots(named, sweeps, details)
+    if classifiers:
+        details["classifiers"], plots["classifiers"] = classifiers.details, classifiers.plots
     pictures = galleries(model, folder)
 
     sweeps[0].write(out / "sweep.csv")
@@ -126,6 +142,7 @@ def _write(
         sweep=sweeps[0],
         plots=plots,
         galleries=pictures,
+        classifiers=classifiers,
         has_boxes=model.has_boxes,
     )
     return metrics

@@ -28,7 +28,7 @@ class Shown(NamedTuple):
 
 def galleries(model: Judged, labelled_in: Path | None) -> dict[str, list[Shown]]:
     """Misses, false alarms and finds, by title. Nothing if the films are not at hand."""
-    screening, films = model.screening, model.all_films
+    films = model.all_films
     rising = np.flatnonzero(model.scored)[np.argsort(model.films.scores, kind="stable")]
     tb, others = rising[films.is_tb[rising]], rising[~films.is_tb[rising]][::-1]
     if model.threshold is None:
@@ -46,15 +46,18 @@ def galleries(model: Judged, labelled_in: Path | None) -> dict[str, list[Shown]]
         "TB films from high scores to low" if model.threshold is None else "Found: TB films from high scores to low"
     ] = found[spread]
 
-    def show(position: int) -> Shown:
-        case, reading = model.cases[position], screening.readings[position]
-        paths = [
-            folder / film for folder, film in ((labelled_in, case.film), (screening.folder, reading.film)) if folder
-        ]
-        path = next((path for path in paths if path.is_file()), None)
-        detected = boxes_to_show(reading.detections, screening.classes, model.threshold)
-        picture = thumbnail(path, case.boxes, detected) if path else Thumbnail(reason="The film was not found.")
-        return Shown(picture, case.film, f"{STATUS_WORDS[case.status]}. Score {decimal(reading.score)}")
+    pictures = {
+        title: list(in_threads(lambda film: shown(model, film, labelled_in), positions[:PER_GALLERY].tolist()))
+        for title, positions in chosen.items()
+    }
+    return pictures if any(each.thumbnail.picture for gallery in pictures.values() for each in gallery) else {}
 
-    shown = {title: list(in_threads(show, positions[:PER_GALLERY].tolist())) for title, positions in chosen.items()}
-    return shown if any(each.thumbnail.picture for gallery in shown.values() for each in gallery) else {}
+
+def shown(model: Judged, position: int, labelled_in: Path | None, heading: str = "") -> Shown:
+    screening = model.screening
+    case, reading = model.cases[position], screening.readings[position]
+    paths = [folder / film for folder, film in ((labelled_in, case.film), (screening.folder, reading.film)) if folder]
+    path = next((path for path in paths if path.is_file()), None)
+    detected = boxes_to_show(reading.detections, screening.classes, model.threshold)
+    picture = thumbnail(path, case.boxes, detected) if path else Thumbnail(reason="The film was not found.")
+    return Shown(picture, case.film, f"{heading}{STATUS_WORDS[case.status]}. Score {decimal(reading.score)}")

@@ -21,6 +21,8 @@ class Reading:
     detections: Detections = field(default_factory=Detections.empty)
     reason: str = ""
     seen: bool = False  # the model was trained on this film, or its threshold was chosen on it
+    class_scores: tuple[float, ...] = ()  # a classifier's probability for each of its classes
+    peak: tuple[float, float] | None = None  # x and y of the highest point of the map behind a classifier's score
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from tblesion.errors import InputError
@@ -27,6 +28,7 @@ class Thumbnail:
     true_boxes: Sequence[Box] = ()
     detected: Sequence[Box] = ()
     reason: str = ""
+    heat: str = ""  # a picture to lay over the film
 
 
 def thumbnail(path: Path, true_boxes: Sequence[Box] = (), detected: Sequence[Box] = (), side: int = SIDE) -> Thumbnail:
@@ -38,6 +40,18 @@ def thumbnail(path: Path, true_boxes: Sequence[Box] = (), detected: Sequence[Box
     image.thumbnail((side, side))
     image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     return Thumbnail(data_uri(jpeg.getvalue(), "image/jpeg"), film.width, film.height, true_boxes, detected)
+
+
+def tinted(heat: NDArray[np.uint8]) -> Image.Image:
+    """A map as a layer over a film: clear at 0, through red, to yellow at 255."""
+    level = np.arange(256) / 255
+    colours = np.column_stack([np.ones(256), (2 * level - 1).clip(0), np.zeros(256), 0.6 * level])
+    return Image.fromarray((colours * 255).astype(np.uint8)[heat])
+
+
+def heat_layer(heat: NDArray[np.uint8]) -> str:
+    tinted(heat).save(png := io.BytesIO(), "PNG")
+    return data_uri(png.getvalue(), "image/png")
 
 
 def boxes_to_show(detections: Detections, classes: Sequence[str], threshold: float | None) -> list[Box]:

@@ -8,6 +8,7 @@ FIGURES = {
     "auc": "Film AUC",
     "ap30": "AP at IoU 0.3",
     "ap50": "AP at IoU 0.5",
+    "ap30_class_blind": "AP at IoU 0.3, class-blind",
     "ap50_class_blind": "AP at IoU 0.5, class-blind",
 }
 
@@ -16,7 +17,7 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(re.sub(r"([\\`*\[\]<>&|])", r"\\\1", name) for name in names)
 
 
-def model_card(info: Mapping[str, Any]) -> str:
+def model_card(info: Mapping[str, Any], kind: str) -> str:
     threshold = "none" if info["threshold"] is None else f"a film is TB if its score is above {info['threshold']:.6g}"
     counts = [
         f"| {split} | {', '.join(f'{count} {status}' for status, count in statuses.items())} |"
@@ -28,14 +29,26 @@ def model_card(info: Mapping[str, Any]) -> str:
         if (value := info["validation"].get(key)) is not None
     ]
     blind_spot = f"- It was taught neither to find nor to pass over: {_names(info['ignored_names'])}."
+    title, rule = "TB lesion detector", "highest lesion score"
+    if kind == "classifier":
+        title, rule = "Chest film classifier", "highest probability"
+    members = [
+        f"{member['backbone'].get('name', 'a plain ConvNet')} at {member['size']} px"
+        for member in info["architecture"].get("members", ())
+    ]
+    of_maps = [
+        f"- Probabilities and maps are the mean over: {_names(members)}.",
+        "- Its boxes are cut from class activation maps. They show what swayed the score, and outline no lesion.",
+    ]
     lines = [
-        "# TB lesion detector",
+        f"# {title}",
         "",
         f"Made by tblesion {info['versions']['tblesion']}. Use it with `tblesion screen THIS_FOLDER FILMS --out DIR`.",
         "It is a research tool and not a medical device.",
         "",
         f"- Classes: {_names(info['classes'])}.",
-        f"- A film's score is its highest lesion score among: {_names(info['referral_classes'])}.",
+        f"- A film's score is its {rule} among: {_names(info['referral_classes'])}.",
+        *(of_maps if members else []),
         f"- Threshold: {threshold}. {_names([info['threshold_method']])}",
         "",
         "| Split | Films |",

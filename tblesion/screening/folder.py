@@ -11,17 +11,17 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from tblesion.classifiers.maps import MapDecoding
 from tblesion.detection.decode import Decoding
 from tblesion.errors import InputError
-from tblesion.files import sha256, write_text
+from tblesion.files import PARTIAL, sha256, write_text
 from tblesion.films.fingerprint import BITS, Fingerprints
 from tblesion.lungs.masks import Corners
 from tblesion.screening.card import model_card
 
-FORMAT = 1
+FORMAT, CLASSIFIER_FORMAT = 1, 2
 INFO, CARD = "model.json", "README.md"
 WEIGHTS, GRAPH, LUNGS, FINGERPRINTS = "detector.safetensors", "detector.onnx", "lungs.onnx", "fingerprints.bin"
-PARTS = WEIGHTS, GRAPH, LUNGS, FINGERPRINTS
 
 
 class ModelInfo(BaseModel):
@@ -31,7 +31,7 @@ class ModelInfo(BaseModel):
     ignored_names: list[str]
     size: int = Field(gt=0)
     margin: Corners
-    decoding: Decoding
+    decoding: Decoding | MapDecoding
     graph_precision: Literal["float32", "int8"] = "float32"
     threshold: float | None = Field(ge=0, le=1)
     threshold_method: str
@@ -42,14 +42,32 @@ class ModelInfo(BaseModel):
     checksums: dict[str, str]
 
     @model_validator(mode="after")
-    def _check_referral_classes(self) -> Self:
+    def _check(self) -> Self:
         if not set(self.referral_classes) <= set(self.classes):
             raise ValueError("referral_classes must be among classes")
+        if isinstance(self.decoding, MapDecoding) != (self.kind == "classifier"):
+            raise ValueError(f"decoding is not that of a {self.kind}")
         return self
+
+    @property
+    def kind(self) -> str:
+        return "classifier" if self.format == CLASSIFIER_FORMAT else "detector"
+
+    @property
+    def weights(self) -> str:
+        return WEIGHTS.replace("detector", self.kind)
+
+    @property
+    def graph(self) -> str:
+        return GRAPH.replace("detector", self.kind)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.weights, self.graph, LUNGS, FINGERPRINTS
 
     def write(self, folder: Path) -> None:
         write_text(folder / INFO, self.model_dump_json(indent=2) + "\n")
-        write_text(folder / CARD, model_card(self.model_dump()))
+        write_text(folder / CARD, model_card(self.model_dump(), self.kind))
 
 
 @dataclass(frozen=True)
@@ -66,9 +84,9 @@ class ModelFolder:
         mend = "Copy the model folder again."
         try:
             content = json.loads((path / INFO).read_bytes())
-            if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
+            if isinstance(content, dict) and content.get("format", FORMAT) not in (FORMAT, CLASSIFIER_FORMAT):
                 raise InputError(
-                    f"{path}: has format {content['format']}, and this release reads {FORMAT}. Upgrade tblesion."
+                    f"{path}: has format {content['format']}, and this release reads 1 and 2. Upgrade tblesion."
                 )
             info = ModelInfo.model_validate(content)
         except ValidationError as error:
@@ -78,7 +96,7 @@ class ModelFolder:
             raise InputError(f"{path / INFO}: is damaged ({error}). {mend}") from None
         faults = [
             f"{path / part}: is {'damaged or changed' if (path / part).is_file() else 'missing'}. {mend}"
-            for part in PARTS
+            for part in info.parts
             if not (path / part).is_file() or sha256(path / part) != info.checksums.get(part)
         ]
         if faults:
@@ -100,7 +118,7 @@ def new_model_folder(out: Path) -> Iterator[Path]:
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: is there already, and a model never replaces anything. Choose another folder.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=out.parent) as hidden:
+    with TemporaryDirectory(prefix=PARTIAL, dir=out.parent) as hidden:
         partial = Path(hidden, "model")
         partial.mkdir()
         yield partial
@@ -116,6 +134,6 @@ def copy_with_threshold(model: Path, out: Path, threshold: float, method: str) -
             f"{model}: its scores run from 0 to 1, so {threshold:g} is no threshold for it. Use its own scores."
         )
     with new_model_folder(out) as folder:
-        for part in PARTS:
+        for part in info.parts:
             shutil.copyfile(model / part, folder / part)
         info.model_copy(update={"threshold": threshold, "threshold_method": method}).write(folder)

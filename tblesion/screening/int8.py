@@ -1,7 +1,6 @@
 """An int8 graph, for detectors that are slow on a CPU."""
 
 import logging
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,14 +9,13 @@ import numpy as np
 import onnx
 
 from tblesion.dataset.crops import Prepared
-from tblesion.detection.decode import Decoding
 from tblesion.films.film import Grey
 from tblesion.labels.cases import Case, Split
 from tblesion.labels.readings import Reading
 from tblesion.metrics.summary import film_arrays, summarise
 from tblesion.progress import log
-from tblesion.screening.crops import read_crops
-from tblesion.screening.network import GraphNetwork
+from tblesion.screening.crops import evenly, read_crops
+from tblesion.screening.network import AnyDecoding, GraphNetwork
 
 FROM_SIZE = 512  # on smaller crops, reading a film takes longer than the network does
 CALIBRATION_FILMS = 16
@@ -83,13 +81,13 @@ def costs_no_accuracy(
 
 
 def calibration_crops(prepared: Prepared) -> list[Grey]:
-    cases = _spread(prepared.truth.of_split(Split.TRAIN).cases, CALIBRATION_FILMS)
+    cases = evenly(prepared.truth.of_split(Split.TRAIN).cases, CALIBRATION_FILMS)
     return [prepared.pixels(prepared.index.crops[case.film].file) for case in cases]
 
 
-def checked(graph: bytes, decoding: Decoding, prepared: Prepared) -> bytes | None:
+def checked(graph: bytes, decoding: AnyDecoding, prepared: Prepared) -> bytes | None:
     """The graph in int8, calibrated on training films, if it does as well on the validation films."""
-    cases = _spread(prepared.truth.of_split(Split.VAL).cases, MOST_CHECKED)
+    cases = evenly(prepared.truth.of_split(Split.VAL).cases, MOST_CHECKED)
     if len(cases) < FEWEST_CHECKED:
         return None
     faster = quantize(graph, calibration_crops(prepared))
@@ -101,7 +99,3 @@ def checked(graph: bytes, decoding: Decoding, prepared: Prepared) -> bytes | Non
         "does as well" if keep else "differs: float32 stays",
     )
     return faster if keep else None
-
-
-def _spread(cases: Sequence[Case], most: int) -> Sequence[Case]:
-    return cases[:: max(1, math.ceil(len(cases) / most))]

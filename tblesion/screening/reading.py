@@ -12,8 +12,8 @@ from tblesion.films.film import Grey, UnreadableFilm
 from tblesion.labels.readings import Reading
 from tblesion.lungs.finder import CroppedFilm, LungFinder
 from tblesion.progress import in_threads
-from tblesion.screening.folder import GRAPH, LUNGS, WEIGHTS, ModelFolder
-from tblesion.screening.network import GraphNetwork, Network, detect
+from tblesion.screening.folder import LUNGS, ModelFolder
+from tblesion.screening.network import GraphNetwork, Network, detect, reading_of
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -27,23 +27,25 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def load_network(model: ModelFolder, device: Device, films: int) -> Network:
-    if device == "cpu" or (device == "auto" and not has_gpu()):
-        return GraphNetwork((model.path / GRAPH).read_bytes(), films)
-    if not has_gpu():
+def uses_gpu(device: Device) -> bool:
+    if device == "cuda" and not has_gpu():
         raise InputError("--device cuda needs an NVIDIA GPU that torch can use. Leave the option out to use the CPU.")
-    from safetensors.torch import load_file
-
-    from tblesion.screening.torch_network import TorchNetwork, build_detector, unsafe_types
-
-    if unsafe := sorted(set(unsafe_types(model.info.architecture))):
-        raise InputError(f"{model.path}: building {', '.join(unsafe)} could run any code. Screen with --device cpu.")
-    return TorchNetwork(build_detector(model.info.architecture, load_file(model.path / WEIGHTS)), "cuda")
+    return device != "cpu" and has_gpu()
 
 
-def read_films(model: ModelFolder, network: Network, films: Mapping[str, Path]) -> Iterator[Reading]:
-    """A reading of each film, in order. Reading and cropping go on while the network runs."""
-    info, seen = model.info, model.seen_films()
+def load_network(model: ModelFolder, device: Device, films: int) -> Network:
+    if not uses_gpu(device):
+        return GraphNetwork((model.path / model.info.graph).read_bytes(), films)
+    from tblesion.screening.torch_network import TorchNetwork, build_model
+
+    return TorchNetwork(build_model(model), "cuda")
+
+
+def found_on_films(
+    model: ModelFolder, network: Network, films: Mapping[str, Path]
+) -> Iterator[tuple[str, CroppedFilm | str, object]]:
+    """Each film with its crop, or why it has none, and what was found. Cropping goes on while the network runs."""
+    info = model.info
     finder = LungFinder((model.path / LUNGS).read_bytes(), info.margin)
 
     def crop(film: str) -> tuple[tuple[str, CroppedFilm | str], Grey | None]:
@@ -54,8 +56,15 @@ def read_films(model: ModelFolder, network: Network, films: Mapping[str, Path]) 
         return (film, cropped), cropped.pixels
 
     for (film, cropped), found in detect(network, info.decoding, in_threads(crop, films)):
+        yield film, cropped, found
+
+
+def read_films(model: ModelFolder, network: Network, films: Mapping[str, Path]) -> Iterator[Reading]:
+    """A reading of each film, in order."""
+    seen = model.seen_films()
+    for film, cropped, found in found_on_films(model, network, films):
         if isinstance(cropped, str):
             yield Reading(film, None, reason=cropped)
         else:
-            reading = cropped.crop.reading(film, found, info.size, model.referral_labels)
+            reading = reading_of(film, cropped.crop, found, model.info.size, model.referral_labels)
             yield replace(reading, seen=cropped.fingerprint in seen)

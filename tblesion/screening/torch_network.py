@@ -8,11 +8,14 @@ import numpy as np
 import torch
 from mmengine.config import ConfigDict
 from mmengine.registry import MODELS, DefaultScope
+from safetensors.torch import load_file
 from torch import Tensor
 
+from tblesion.classifiers.model import Ensemble
 from tblesion.detection.rcnn import LesionRCNN
 from tblesion.errors import InputError
 from tblesion.films.film import Grey
+from tblesion.screening.folder import ModelFolder
 from tblesion.screening.network import Outputs
 
 GPU_BATCH = 8
@@ -21,7 +24,7 @@ GPU_BATCH = 8
 SAFE_TYPES = frozenset(
     "LesionRCNN TimmEncoder FPN NASFPN PAFPN ChannelMapper BN GN RPNHead AnchorGenerator DeltaXYWHBBoxCoder "  # noqa: SIM905
     "StandardRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead Shared4Conv1FCBBoxHead ConvFCBBoxHead "
-    "MaxIoUAssigner RandomSampler CrossEntropyLoss FocalLoss L1Loss SmoothL1Loss".split()
+    "MaxIoUAssigner RandomSampler CrossEntropyLoss FocalLoss L1Loss SmoothL1Loss CAMClassifier PlainConvNet".split()
 )
 
 
@@ -45,12 +48,22 @@ def build_detector(architecture: Mapping[str, Any], weights: Mapping[str, Tensor
     return model.eval()
 
 
+def build_model(model: ModelFolder) -> Any:
+    architecture = model.info.architecture
+    if unsafe := sorted(set(unsafe_types(architecture))):
+        raise InputError(f"{model.path}: building {', '.join(unsafe)} could run any code. Screen with --device cpu.")
+    weights = load_file(model.path / model.info.weights)
+    if model.info.kind == "classifier":
+        return Ensemble(architecture["members"], weights)
+    return build_detector(architecture, weights)
+
+
 class TorchNetwork:
     """On a GPU every batch is filled to one size, so that a film's score does not depend on its company."""
 
     threads = 2  # one decodes while the other runs the network
 
-    def __init__(self, model: LesionRCNN, device: str | None = None) -> None:
+    def __init__(self, model: LesionRCNN | Ensemble, device: str | None = None) -> None:
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.model = model.to(self.device)
         self.batch = GPU_BATCH if self.device.type == "cuda" else 1
@@ -61,5 +74,5 @@ class TorchNetwork:
             return []
         images = torch.from_numpy(np.stack([*crops, *[crops[0]] * (self.batch - len(crops))]))[:, None]
         with self._turn, torch.no_grad():
-            boxes, logits = (output[: len(crops)].cpu().numpy() for output in self.model.detect(images.to(self.device)))
-        return list(zip(boxes, logits, strict=True))
+            first, second = (output[: len(crops)].cpu().numpy() for output in self.model.detect(images.to(self.device)))
+        return list(zip(first, second, strict=True))

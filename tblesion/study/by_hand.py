@@ -9,6 +9,7 @@ from mmengine import dump
 from mmengine.config import Config
 from PIL import Image
 
+from tblesion.classifiers import config as classifiers
 from tblesion.detection.config import is_detector, ready, without
 from tblesion.errors import InputError
 from tblesion.files import atomic, write_json
@@ -22,11 +23,11 @@ from tblesion.training.runner import SafeRunner
 SHOWN_ABOVE = 0.3  # as in MMDetection
 
 
-def _config(path: Path, work_dir: Path | None, cfg_options: Mapping[str, object] | None, launcher: str) -> Config:
+def _ready(path: Path, work_dir: Path | None, cfg_options: Mapping[str, object] | None, launcher: str) -> Config:
     config = read_config(path, cfg_options)
     config.work_dir = str(work_dir or config.get("work_dir") or Path("work_dirs", path.stem))
     config.launcher = launcher
-    return config
+    return classifiers.ready(config) if classifiers.is_classifier(config) else ready(config)
 
 
 def train(
@@ -39,7 +40,7 @@ def train(
     auto_scale_lr: bool = False,
     resume: str | None = None,
 ) -> None:
-    settings = ready(_config(config, work_dir, cfg_options, launcher))
+    settings = _ready(config, work_dir, cfg_options, launcher)
     if amp and torch.cuda.is_available() and not has_bfloat16("cuda"):
         settings.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
     elif amp:
@@ -66,10 +67,11 @@ def test(
     wait_time: float = 2,
     tta: bool = False,
 ) -> dict[str, float]:
-    settings = ready(_config(config, work_dir, cfg_options, launcher))
+    settings = _ready(config, work_dir, cfg_options, launcher)
     if not is_detector(settings) and (out or show or show_dir or tta):
         raise InputError(
-            f"{config}: --out, --show, --show-dir and --tta are for detectors. For masks, use `tblesion lungs`."
+            f"{config}: --out, --show, --show-dir and --tta are for detectors. "
+            "For masks use `tblesion lungs`, and for maps `tblesion heat-maps`."
         )
     if out and out.suffix not in (".pkl", ".pickle", ".json"):
         raise InputError(f"{out}: --out must end in .pkl or .json.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tblesion import ranks
 from tblesion.files import StrPath, atomic, claim, write_csv
 from tblesion.labels.cases import Case, Status
 from tblesion.labels.labelimg import write_xml
@@ -44,7 +45,11 @@ def demo(*, out: StrPath) -> dict[str, Any]:
     from tblesion.study.run import run
 
     out = Path(out)
+    ranks.on_first(_write_study, out)
+    return run(out / "study.toml", out=out)
+
+
+def _write_study(out: Path) -> None:
     claim(out, "demo", ["data", "study.toml"])
     if not (out / "study.toml").is_file():
         write_demo_data(out / "data", FILMS).write(out / "study.toml")
-    return run(out / "study.toml", out=out)

@@ -3,6 +3,7 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,13 +11,14 @@ from typing import Any, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from tblesion.classifiers.targets import with_findings
 from tblesion.dataset.findings import check_films
 from tblesion.dataset.load import examine_dataset, stop_at_faults
 from tblesion.dataset.splits import assign_splits
 from tblesion.dataset.table import LabelsFrom
 from tblesion.errors import InputError
 from tblesion.files import StrPath, write_text
-from tblesion.labels.cases import DataSet
+from tblesion.labels.cases import DataSet, Split
 from tblesion.labels.finding import in_brief
 from tblesion.labels.text import read_text
 from tblesion.progress import log
@@ -24,7 +26,9 @@ from tblesion.shipped import CONFIGS
 
 FORMAT = 1
 MAX_BYTES = 20_000_000
-PATHS = "films", "labels", "table", "classes", "sizes", "weights", "lung_model"
+PATHS = "films", "labels", "table", "classes", "sizes", "weights", "lung_model", "findings"
+NO_DETECTOR = "none"
+CLASSIFIERS = CONFIGS / "classifiers"
 RECIPES = {
     "cpu": "cpu",
     "gpu": "gpu",
@@ -65,15 +69,28 @@ class Study(BaseModel):
     )
     recipe: str = _setting(
         "auto",
-        "auto (cpu or gpu, by the hardware), cpu, gpu, the paper's single_scale, fpn or nasfpn, or a .py config.",
+        "The detector: auto, cpu, gpu, the paper's single_scale, fpn or nasfpn, a .py config, or none.",
     )
     steps: int | None = _setting(None, "Training steps before mining, in place of the recipe's.", 2000, gt=0)
     mining_rounds: int | None = _setting(None, "The most rounds of mining, in place of the recipe's.", 1, ge=0)
     weights: Path | None = _setting(None, "The encoder's pretrained weights, to train offline.", "model.safetensors")
     lung_model: Path | None = _setting(None, "Your own lung model, from `tblesion export`.", "lungs.onnx")
+    classifiers: list[str] | None = _setting(
+        None,
+        "Folders or configs under configs/classifiers, or .py files, in place of the light ensemble. [] trains none.",
+        ["cam_ensemble/resnet34", "three_layer"],
+    )
+    classifier_steps: int | None = _setting(None, "Each classifier's steps, in place of its config's.", 500, gt=0)
+    findings: Path | None = _setting(
+        None, "Columns film and findings, as in NIH's table. The classifiers learn these too.", "findings.csv"
+    )
+    finding_classes: list[str] | None = _setting(
+        None, "The findings to learn. Without `findings`, they come from the boxes.", ["Mass", "Nodule"], min_length=1
+    )
     options: dict[str, Any] = _setting(
         {}, "Changes to the recipe's config, as --cfg-options takes them.", {"model.size": 512}
     )
+    classifier_options: dict[str, Any] = _setting({}, "Changes to each classifier's config.", {"model.size": 256})
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -100,22 +117,47 @@ class Study(BaseModel):
                     faults.append(
                         f"{path}: `{name}` leads to {found}, which is not there. Paths are relative to this file."
                     )
+        for number, name in enumerate(study.classifiers or ()):
+            own = path.parent / name.replace("\\", "/")
+            if study.classifiers and own.suffix == ".py" and own.is_file():
+                study.classifiers[number] = str(own.resolve())
+            elif name.lower() not in (known := _shipped_classifiers()):
+                near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0)[0]
+                faults.append(f"{path}: `classifiers` names {name!r}, which is no config. Did you mean {near!r}?")
         if faults:
             raise InputError(*faults)
         return study.with_recipe(study.recipe, path)
 
     def with_recipe(self, recipe: str, named_in: Path) -> Self:
-        if recipe.lower() in ("auto", *RECIPES):
+        if recipe.lower() in ("auto", NO_DETECTOR, *RECIPES):
             return self.model_copy(update={"recipe": recipe.lower()})
         if not (named_in.parent / recipe).is_file():
             raise InputError(
-                f"{named_in}: the recipe {recipe!r} is no config file, nor one of auto, {', '.join(RECIPES)}."
+                f"{named_in}: the recipe {recipe!r} is no config file, nor one of auto, none, {', '.join(RECIPES)}."
             )
         return self.model_copy(update={"recipe": str((named_in.parent / recipe).resolve())})
 
     def recipe_path(self, gpu: bool) -> Path:
         name = self.recipe if self.recipe != "auto" else "gpu" if gpu else "cpu"
         return CONFIGS / "detectors" / f"{RECIPES[name]}.py" if name in RECIPES else Path(name)
+
+    def classifier_paths(self) -> dict[str, Path]:
+        """By a name that is fit for a folder."""
+        shipped, paths = _shipped_classifiers(), dict[str, Path]()
+        for name in self.classifiers or ["demo" if self.recipe == "demo" else "light"]:
+            for path in shipped.get(name.lower(), [Path(name)]):
+                key = f"{path.parent.name}_{path.stem}" if name.lower() in shipped else path.stem.lower()
+                if paths.setdefault(key, path) != path:
+                    raise InputError(f"`classifiers` names two configs that are called {key}. Rename one.")
+        return paths
+
+    def has_detector(self, dataset: DataSet) -> bool:
+        boxes = (box for case in dataset.of_split(Split.TRAIN).cases for box in case.boxes)
+        return self.recipe != NO_DETECTOR and any(not box.ignored for box in boxes)
+
+    def for_one_model(self, dataset: DataSet) -> Self:
+        """For a command that judges a run's `model` alone, and has no use for classifiers beside a detector."""
+        return self.model_copy(update={"classifiers": []}) if self.has_detector(dataset) else self
 
     def dataset(self) -> DataSet:
         """The labelled films, split. Raises InputError with every fault."""
@@ -131,6 +173,8 @@ class Study(BaseModel):
         )
         if any(finding.stops for finding in findings):  # name the faults in the pixels too, and not on the next try
             stop_at_faults(list(check_films(found, findings, {}, {}).findings))
+        if self.findings or self.finding_classes:
+            found = with_findings(found, self.findings, self.finding_classes)
         return assign_splits(replace(found, notes=(*found.notes, *in_brief(findings))), self.seed, self.val, self.test)
 
     def write(self, path: Path) -> None:
@@ -144,6 +188,21 @@ class Study(BaseModel):
             lines = [f"# {line}" if unset else line for line in setting.splitlines()]
             entries.append("\n".join([f"# {field.description}", *lines]))
         write_text(path, "\n\n".join(entries) + "\n")
+
+
+def dotted(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML's nested tables as the keys that --cfg-options takes."""
+    for key, value in options.items():
+        yield from dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+
+
+def _shipped_classifiers() -> dict[str, list[Path]]:
+    """A folder's name stands for all of its configs."""
+    named: dict[str, list[Path]] = {}
+    for path in sorted(CLASSIFIERS.glob("*/[!_]*.py")):
+        for name in (path.parent.name, f"{path.parent.name}/{path.stem}"):
+            named.setdefault(name, []).append(path)
+    return named
 
 
 def _way_to(target: Path, start: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tblesion import ranks
 from tblesion.errors import InputError
 from tblesion.evaluation.filters import parse_filters
 from tblesion.evaluation.matrix import write_matrix
@@ -14,18 +15,18 @@ from tblesion.labels.cases import Split
 from tblesion.progress import log
 from tblesion.screening.folder import ModelFolder
 from tblesion.screening.screen import screen_films
-from tblesion.study.file import Study
-from tblesion.study.prepare import has_training_boxes
+from tblesion.study.file import NO_DETECTOR, Study
 from tblesion.study.run import run_on
 
 
 def matrix(
     studies: Sequence[StrPath], *, out: StrPath, where: Sequence[str] = (), minutes: float | None = None
 ) -> dict[str, Any]:
-    """Run each study that has boxes, and score its model on every study's test films. Returns metrics.json's content.
+    """Run each study, and score its model on every study's test films. Returns metrics.json's content.
 
-    A study without boxes is tested on all its labelled films. A study is named by its file or,
-    if the files' names are alike, by its folder. `where` filters the test films.
+    A study with recipe = "none" trains classifiers. Any other without boxes trains nothing, and is tested on all its
+    labelled films. A study is named by its file or, if the files' names are alike, by its folder.
+    `where` filters the test films.
     """
     paths, out = [Path(study).resolve() for study in studies], Path(out)
     names = [path.stem for path in paths]
@@ -35,18 +36,24 @@ def matrix(
         raise InputError(f"{', '.join(map(str, studies))}: give each study once, in files with different names.")
     settings = {name: Study.read(path) for name, path in zip(names, paths, strict=True)}
     datasets = {name: study.dataset() for name, study in settings.items()}
-    trained = [name for name, dataset in datasets.items() if has_training_boxes(dataset)]
+    trained = [
+        name for name, each in settings.items() if each.recipe == NO_DETECTOR or each.has_detector(datasets[name])
+    ]
     tests = {name: dataset.of_split(Split.TEST) if name in trained else dataset for name, dataset in datasets.items()}
     tests = {name: truth for name, truth in tests.items() if truth.cases}
     if not (tests and trained):
-        raise InputError("A matrix needs a study with boxes on its training films, and a study with test films.")
+        raise InputError('A matrix needs a study with training boxes or recipe = "none", and one with test films.')
     parse_filters(where)
-    claim(out, "matrix", ["runs", "matrix.csv", *OUTPUTS])
+    ranks.on_first(claim, out, "matrix", ["runs", "matrix.csv", *OUTPUTS])
     cells = {}
     for name in trained:
         log.info("Training on %s.", name)
         run_on(
-            settings[name], datasets[name], out / "runs" / name, minutes and minutes / len(trained), time.monotonic()
+            settings[name].for_one_model(datasets[name]),
+            datasets[name],
+            out / "runs" / name,
+            minutes and minutes / len(trained),
+            time.monotonic(),
         )
         model = ModelFolder.open(out / "runs" / name / "model")
         for tested, truth in tests.items():
@@ -55,6 +62,6 @@ def matrix(
                 truth,
                 screen_films(model, {case.film: folder / case.film for case in truth.cases if case.split}, folder),
             )
-    figures = write_matrix(cells, out, where)
+    figures = ranks.on_first(write_matrix, cells, out, where)
     log.info("See %s", out / "report.html")
     return figures

@@ -1,24 +1,37 @@
 """What a study did, in words for its report."""
 
 from collections import Counter
+from pathlib import Path
 
+from mmengine.config import Config
+
+from tblesion.classifiers.maps import MapDecoding
 from tblesion.dataset.crops import Prepared
 from tblesion.labels.cases import DataSet, Split
 from tblesion.screening.folder import ModelInfo
+from tblesion.study.classifiers import Classifiers, Member
 from tblesion.study.detector import Training
 from tblesion.study.file import Study
 
 NECKS = {"FPN": "FPN", "NASFPN": "NAS-FPN", "ChannelMapper": "a single feature scale"}
 STATUSES = {"tb": "TB with boxes", "tb_unlocalised": "TB without boxes", "normal": "normal", "not_tb": "not TB"}
 SPLITS = {Split.TRAIN: "Training", Split.VAL: "Validation", Split.TEST: "Test"}
+POOLINGS = {"average": "average pooling", "max_and_average": "max and average pooling", "flatten": "no pooling"}
+MAPS = (
+    "Maps are Grad-CAM at the encoder's last layer, scaled from 0 to 1. The ensemble's probabilities and maps are the "
+    "means of its members'. Each patch of its map above {level:g} is a box, whose score is the probability times the "
+    "patch's peak. Where validation films have boxes, that level is chosen on them."
+)
 
 
-def methods(study: Study, dataset: DataSet, prepared: Prepared, training: Training, info: ModelInfo) -> dict[str, str]:
-    config = training.config
-    model, optimiser = config.model, config.optim_wrapper.optimizer
-    start = "from ImageNet weights" if model.backbone.get("pretrained") else "from scratch"
-    if study.weights or config.get("load_from"):
-        start = "from the given weights"
+def methods(
+    study: Study,
+    dataset: DataSet,
+    prepared: Prepared,
+    info: ModelInfo,
+    training: Training | None,
+    classifiers: Classifiers | None,
+) -> dict[str, str]:
     whole = sum(record.crop.whole_film for record in prepared.index.crops.values())
     margins = ", ".join(f"{share:.0%}" for share in info.margin)
     return {
@@ -26,13 +39,60 @@ def methods(study: Study, dataset: DataSet, prepared: Prepared, training: Traini
         "Lungs": f"A U-Net outlined the lungs. Each film was cropped to them with margins of {margins} (left, top, "
         f"right, bottom) and resized to {info.size} x {info.size} px. For {whole} of {len(prepared.index.crops)} films "
         "the outline was implausible, and the whole film was used.",
-        "Detector": f"Faster R-CNN with {NECKS.get(model.neck.type, model.neck.type)} on {model.backbone.name} was "
-        f"trained {start} for {config.train_cfg.max_iters} steps of {config.train_dataloader.batch_size} films, with "
-        f"{optimiser.type} at a rate of {optimiser.lr:g} and seed {study.seed}. A film's score is its highest lesion "
-        f"score among: {', '.join(info.referral_classes)}.",
-        "Mining": training.no_mining or _mining(training),
+        **(_detector(study, training, info) if training else {}),
+        **(_classifiers(classifiers) if classifiers else {}),
         "Training software": ", ".join(f"{name} {version}" for name, version in info.versions.items()) + ".",
     }
+
+
+def _schedule(config: Config) -> str:
+    source, optimiser = config.model.backbone.get("pretrained"), config.optim_wrapper.optimizer
+    start = "from ImageNet weights" if source else "from scratch"
+    if config.get("load_from") or (source and Path(source).is_file()):
+        start = "from the given weights"
+    return (
+        f"trained {start} for {config.train_cfg.max_iters} steps of {config.train_dataloader.batch_size} films, with "
+        f"{optimiser.type} at a rate of {optimiser.lr:g}"
+    )
+
+
+def _detector(study: Study, training: Training, info: ModelInfo) -> dict[str, str]:
+    model = training.config.model
+    return {
+        "Detector": f"Faster R-CNN with {NECKS.get(model.neck.type, model.neck.type)} on {model.backbone.name} was "
+        f"{_schedule(training.config)} and seed {study.seed}. A film's score is its highest lesion score among: "
+        f"{', '.join(info.referral_classes)}.",
+        "Mining": training.no_mining or _mining(training),
+    }
+
+
+def _classifiers(classifiers: Classifiers) -> dict[str, str]:
+    decoding = classifiers.ensemble.info.decoding
+    assert isinstance(decoding, MapDecoding)
+    return {
+        "Classifiers": " ".join(_member(name, member) for name, member in classifiers.members.items()),
+        "Class activation maps": MAPS.format(level=decoding.level),
+    }
+
+
+def _member(name: str, member: Member) -> str:
+    config, colony = member.config, member.colony
+    model, head = config.model, config.model.head
+    dense = "".join(f", a dense layer of {units}" for units in head.get("hidden", ()))
+    sentences = [
+        f"{name} is {model.backbone.get('name', 'a plain ConvNet')} at {model.size} px, with "
+        f"{POOLINGS[head.get('pooling', 'average')]}{dense} and dropout {head.get('dropout', 0):.2g}, "
+        f"{_schedule(config)}.",
+        model.get("clip_limit") and f"Its films went through CLAHE with a limit of {model.clip_limit:g}.",
+        model.get("only_norms") and "Its encoder trained only its batch norms.",
+        config.head_first and f"The first {config.head_first:.0%} of the steps trained its head alone.",
+        config.hyperband and f"Hyperband chose its units, dropout and rate in {config.hyperband.trials} trials.",
+        config.patience and "It could stop early, and kept the weights with the lowest validation loss.",
+        colony
+        and f"The bee colony took its validation loss from {colony['val_before']:.3f} to {colony['val_after']:.3f}, "
+        f"and was {'kept' if colony['kept'] else 'dropped'}.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _data(dataset: DataSet) -> str:
@@ -56,7 +116,9 @@ def _mining(training: Training) -> str:
     return " ".join(rounds)
 
 
-def notes(prepared: Prepared, training: Training) -> list[str]:
+def notes(prepared: Prepared, training: Training | None) -> list[str]:
+    if not training:
+        return prepared.index.warnings
     found = [*prepared.index.warnings, *filter(None, [training.no_mining])]
     if training.rounds and training.best is training.first:
         found.append("Mining did not improve validation and was dropped, so the model is the same before and after it.")

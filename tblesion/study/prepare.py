@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from tblesion.annotation.audit import audit_dataset
+from tblesion.classifiers.config import NOTHING_TO_LEARN
+from tblesion.classifiers.targets import classes_of
 from tblesion.dataset.crops import Prepared, cut_crops, write_prepared
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_text
@@ -10,7 +12,8 @@ from tblesion.labels.cases import DataSet, Split
 from tblesion.labels.classes import ClassMap
 from tblesion.progress import log
 from tblesion.shipped import LUNG_MODEL
-from tblesion.study.file import Study
+from tblesion.study.classifier_recipe import classifier_recipes
+from tblesion.study.file import NO_DETECTOR, Study
 from tblesion.study.recipe import detector_recipe
 from tblesion.study.stages import Stage
 
@@ -27,15 +30,23 @@ def prepare(study: StrPath, *, out: StrPath) -> Path:
     return out / CONFIG
 
 
-def has_training_boxes(dataset: DataSet) -> bool:
-    return any(not box.ignored for case in dataset.of_split(Split.TRAIN).cases for box in case.boxes)
-
-
 def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Prepared:
-    config = detector_recipe(study, dataset)
-    if not has_training_boxes(dataset):
+    """The crops and the config are the detector's or, without one, those of the classifier with the largest input."""
+    if study.has_detector(dataset):
+        config = detector_recipe(study, dataset)
+    elif classes_of(dataset) and study.classifiers != []:
+        config = max(classifier_recipes(study, dataset, None)[0].values(), key=lambda each: each.model.size)
+        config.data_root = "."
+    elif study.recipe == NO_DETECTOR:
         raise InputError(
-            f"{study.labels or study.films}: no training film has a box. Name labelImg's folder as `labels`."
+            f'The recipe is "none", and no classifier can be trained: {NOTHING_TO_LEARN}.'
+            if study.classifiers != []
+            else 'The recipe is "none", and `classifiers` is empty. Remove one.'
+        )
+    else:
+        raise InputError(
+            f"{study.labels or study.films}: no training film has a box. Name labelImg's folder as `labels` or, for "
+            "classifiers alone, give a `table` with TB and normal films."
         )
     if not dataset.of_split(Split.VAL).cases:
         raise InputError(
@@ -58,7 +69,15 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
         stage.finish({"warnings": [str(finding) for finding in findings if not finding.film]})
     write_text(out / CONFIG, config.pretty_text)
     counts = ", ".join(f"{len(dataset.of_split(split).cases)} {split}" for split in Split)
-    log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes))
+    log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes or classes_of(dataset)))
     for note in dataset.notes:
         log.info("%s", note)
     return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"])
+
+
+def crops_of_size(size: int, prepared: Prepared, dataset: DataSet, out: Path) -> Prepared:
+    """The same films, cut anew into `out` if the prepared crops are smaller than `size`."""
+    if prepared.index.size >= size:
+        return prepared
+    records = cut_crops(dataset, out, size, prepared.lung_model)
+    return write_prepared(dataset, records, out, size, prepared.index.referral_classes, prepared.index.warnings)

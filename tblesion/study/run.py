@@ -1,35 +1,31 @@
-"""A whole study: audit, lungs, detector, mining, model folder and report."""
+"""A whole study: audit, lungs, classifiers, detector, mining, model folders and report."""
 
-import json
+import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from tblesion import ranks
 from tblesion.dataset.crops import Prepared
 from tblesion.errors import InputError
-from tblesion.evaluation.evaluate import write_evaluation
 from tblesion.evaluation.results import OUTPUTS
-from tblesion.files import StrPath, claim
+from tblesion.files import StrPath, alone_in, claim
 from tblesion.labels.cases import DataSet, Split
-from tblesion.labels.readings import Screening
-from tblesion.metrics.summary import film_arrays
-from tblesion.metrics.threshold import choose_threshold
 from tblesion.progress import log
-from tblesion.report.scores import write_screening
 from tblesion.screening.export import trained, write_model
-from tblesion.screening.folder import ModelFolder, new_model_folder
-from tblesion.screening.screen import screen_films
-from tblesion.study.detector import Training, score, train_detector
+from tblesion.screening.folder import ModelFolder
+from tblesion.study.classifier_recipe import classifier_recipes
+from tblesion.study.classifiers import Classifiers, train_classifiers
+from tblesion.study.detector import Training, train_detector
 from tblesion.study.file import Study
-from tblesion.study.methods import methods, notes
-from tblesion.study.prepare import prepare_films
+from tblesion.study.model_stages import model_stage
+from tblesion.study.prepare import crops_of_size, prepare_films
+from tblesion.study.recipe import detector_recipe
+from tblesion.study.report import films_of, report, seconds_to_report
 from tblesion.study.stages import Stage
 
-STAGES = "audit", "prepared", "plan", "detector", "mining", "model", "screening"
+STAGES = "audit", "prepared", "plan", "classifiers", "detector", "mining", "model", "screening"
+CLASSIFIERS_SHARE = 0.25  # of the time, beside a detector
 
 
 def run(study: StrPath, *, out: StrPath, minutes: float | None = None, started: float | None = None) -> dict[str, Any]:
@@ -41,94 +37,54 @@ def run(study: StrPath, *, out: StrPath, minutes: float | None = None, started: 
     settings = Study.read(Path(study))
     figures = run_on(settings, settings.dataset(), Path(out), minutes, started)
     defined = (f"{name} {figures[name]:.3f}" for name in ("auc", "ap30", "ap50") if figures[name] is not None)
-    log.info("Done: %s. See %s", ", ".join(defined) or "no figure is defined", Path(out, "report.html"))
+    log.info("Done. %sSee %s", "".join(f"{figure}. " for figure in defined), Path(out, "report.html"))
     return figures
 
 
 def run_on(study: Study, dataset: DataSet, out: Path, minutes: float | None, started: float) -> dict[str, Any]:
+    """The classifiers go first, so that the detector can take all the time that they leave."""
     if minutes is not None and not 0 < minutes < 10**6:
         raise InputError(f"--minutes is {minutes}: give a time above 0.")
     out = out.resolve()
-    with _alone_in(out):
-        claim(out, "run", [*STAGES, "sweep.csv", *OUTPUTS])
-        prepared = prepare_films(study, dataset, out / "prepared", out / "audit")
-        training = train_detector(prepared, out, minutes, started)
-        model = _export(training, prepared, out / "model")
-        return _report(study, dataset, prepared, training, model, out)
+    with ranks.held_by_first(alone_in(out, STAGES)):
+        ranks.on_first(claim, out, "run", [*STAGES, "sweep.csv", *OUTPUTS])
+        prepared = ranks.on_first(prepare_films, study, dataset, out / "prepared", out / "audit")
+        detector = detector_recipe(study, dataset) if study.has_detector(dataset) else None
+        recipes, left_out = classifier_recipes(study, dataset, detector)
+        if not detector:
+            why = "the study asks for none" if study.recipe == "none" else "no training film has a box"
+            left_out = f"The detector was left out: {why}. The model is the classifiers' ensemble."
+        if left_out:
+            log.info("%s", left_out)
 
-
-@contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", timeout=0):
-            yield
-    except Timeout:
-        raise InputError(f"{out}: another run is at work here. Wait for it, or choose another --out.") from None
-
-
-def _films_of(prepared: Prepared, *splits: Split) -> Sequence[object]:
-    return [(case, prepared.index.crops[case.film].file) for case in prepared.truth.cases if case.split in splits]
+        classifiers = training = None
+        if recipes:
+            folder, size = out / "classifiers", max(config.model.size for config in recipes.values())
+            budget = (minutes and minutes * CLASSIFIERS_SHARE, time.monotonic()) if detector else (minutes, started)
+            crops = ranks.on_first(crops_of_size, size, prepared, dataset, folder / ".prepared")
+            classifiers = train_classifiers(recipes, crops, folder, *budget)
+        if detector:
+            training = train_detector(prepared, out, minutes, started - seconds_to_report(classifiers))
+            model = _export(training, prepared, out / "model")
+        else:
+            assert classifiers
+            model = _copy_ensemble(classifiers, out / "model")
+        return report(study, dataset, prepared, model, training, classifiers, left_out, out)
 
 
 def _export(training: Training, prepared: Prepared, folder: Path) -> ModelFolder:
-    stage = Stage(folder, training.best.key, _films_of(prepared, Split.VAL), prepared.index.referral_classes)
-    if not stage.done:
+    def write(partial: Path) -> None:
         log.info("Exporting the model.")
-        if (folder / "model.json").is_file():
-            _keep_earlier(folder)
-        stage.begin()
         config, weights = trained(training.best.folder)
         config.data_root = str(prepared.folder)
-        with new_model_folder(folder) as partial:
-            write_model(partial, config, weights)
-        stage.finish({})
-    return ModelFolder.open(folder)
+        write_model(partial, config, weights)
+
+    inputs = training.best.key, films_of(prepared, Split.VAL), prepared.index.referral_classes
+    return model_stage(Stage(folder, *inputs), write)
 
 
-def _keep_earlier(model: Path) -> None:
-    """A model may have given results already, so it is moved and never overwritten."""
-    shelf = model.with_name("earlier_models")
-    shelf.mkdir(exist_ok=True)
-    place = shelf / str(1 + max((int(path.name) for path in shelf.iterdir() if path.name.isdecimal()), default=0))
-    model.rename(place)
-    log.info("The earlier model is now %s", place)
+def _copy_ensemble(classifiers: Classifiers, folder: Path) -> ModelFolder:
+    def write(partial: Path) -> None:
+        shutil.copytree(classifiers.ensemble.path, partial, dirs_exist_ok=True)
 
-
-def _before_mining(work_dir: Path, prepared: Prepared, truth: DataSet) -> Screening:
-    """Mining shifts all scores, so the first detector gets a threshold of its own."""
-    val = prepared.truth.of_split(Split.VAL).cases
-    readings = score(work_dir, prepared, [*val, *truth.cases])
-    threshold, method = choose_threshold(*film_arrays(val, readings[: len(val)]))
-    return Screening(truth.classes, readings[len(val) :], threshold, method, truth.folder)
-
-
-def _report(
-    study: Study, dataset: DataSet, prepared: Prepared, training: Training, model: ModelFolder, out: Path
-) -> dict[str, Any]:
-    split = Split.TEST if dataset.of_split(Split.TEST).cases else Split.VAL
-    truth = dataset.of_split(split)
-    paragraphs, remarks = methods(study, dataset, prepared, training, model.info), notes(prepared, training)
-    stage = Stage(out / "screening", model.info, _films_of(prepared, split), paragraphs, remarks, dataset.notes)
-    if stage.done and all((out / name).is_file() for name in ("report.html", "metrics.json", "sweep.csv")):
-        return json.loads((out / "metrics.json").read_bytes())
-    stage.begin()
-    screening = screen_films(model, {case.film: study.films / case.film for case in truth.cases}, study.films)
-    write_screening(stage.folder, screening)
-    before: Screening | None = screening if training.rounds else None
-    if training.best is not training.first:
-        before = _before_mining(training.first.folder, prepared, truth)
-    figures = write_evaluation(
-        truth,
-        screening,
-        out,
-        before_mining=before,
-        methods=paragraphs,
-        notes=remarks,
-        extra={
-            "training": {"seed": study.seed, "steps": training.config.train_cfg.max_iters, "mining": training.rounds}
-        },
-        films_are="test" if split is Split.TEST else "validation",
-    )
-    stage.finish({})
-    return figures
+    return model_stage(Stage(folder, classifiers.ensemble.info), write)

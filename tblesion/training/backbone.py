@@ -15,6 +15,19 @@ from torch import Tensor, nn
 from tblesion.errors import InputError
 from tblesion.training.checkpoints import read_checkpoint
 
+GREY_MEAN, GREY_STD = 114.5, 57.6  # ImageNet's, over the three colours
+
+
+def normalised(images: Tensor, standardise: bool) -> Tensor:
+    """Grey levels as an encoder takes them. With `standardise`, each film's middle gets mean 0 and spread 1."""
+    images = images.float()
+    if not standardise:
+        return (images - GREY_MEAN) / GREY_STD
+    edge = images.shape[-1] // 8
+    middle = images[..., edge:-edge, edge:-edge]
+    mean = middle.mean((2, 3), keepdim=True)
+    return (images - mean) / ((middle - mean).square().mean((2, 3), keepdim=True).sqrt() + 1)
+
 
 def pretrained_weights(source: str) -> dict[str, Tensor]:
     """`source` is a file of weights, or a timm name to download."""

@@ -1,0 +1,3 @@
+_base_ = ["./_base.py"]
+
+model = dict(backbone=dict(name="inception_v3", pretrained="inception_v3.tv_in1k"))

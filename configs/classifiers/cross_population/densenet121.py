@@ -1,0 +1,3 @@
+_base_ = ["./_base.py"]
+
+model = dict(backbone=dict(name="densenet121", pretrained="densenet121.ra_in1k"))

@@ -1,0 +1,3 @@
+_base_ = ["./fine.py"]
+
+model = dict(backbone=dict(strides=[16]))

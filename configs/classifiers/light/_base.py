@@ -1,0 +1,31 @@
+# The default ensemble, which trains in a few minutes on a CPU.
+_base_ = ["../_base.py"]
+
+model = dict(
+    standardise=True,
+    augmentation=dict(
+        flip=0.5,
+        rotation=7,
+        zoom=(0.8, 1.2),
+        stretch=0.15,
+        shift=0.06,
+        gamma=0.5,
+        contrast=0.3,
+        brightness=0.1,
+        sharpness=1.0,
+        noise=0.015,
+        border=0.06,
+    ),
+    backbone=dict(
+        type="TimmEncoder",
+        name="mobilenetv3_large_100",
+        pretrained="mobilenetv3_large_100.ra_in1k",
+        strides=[32],
+        frozen_stride=4,
+    ),
+    head=dict(pooling="max_and_average", dropout=0.2),
+)
+train_dataloader = dict(batch_size=8, dataset=dict(balanced=True))
+train_cfg = dict(max_iters=600)
+optim_wrapper = dict(optimizer=dict(type="AdamW", lr=5e-4, weight_decay=0.05))
+param_scheduler = dict(type="FittedLR", warmup=0.1, by_epoch=False)

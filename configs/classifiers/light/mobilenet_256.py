@@ -1,0 +1,3 @@
+_base_ = ["./_base.py"]
+
+model = dict(size=256)

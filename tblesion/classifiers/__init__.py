@@ -1,0 +1,1 @@
+"""Film classifiers with class activation maps (CAM), and their ensemble."""

@@ -1,0 +1,114 @@
+"""The part of a study's report that sets its classifiers beside its detector."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tblesion.classifiers.targets import TB, targets
+from tblesion.evaluation.cohort import select
+from tblesion.evaluation.differences import differences, with_holm
+from tblesion.evaluation.galleries import Shown, shown
+from tblesion.evaluation.judged import Judged
+from tblesion.labels.cases import DataSet
+from tblesion.labels.readings import Screening
+from tblesion.metrics.films import Films
+from tblesion.metrics.pointing import pointing_game
+from tblesion.metrics.roc import why_no_auc
+from tblesion.report import curves
+from tblesion.report.plots import Plot
+from tblesion.report.thumbnails import SIDE, heat_layer
+from tblesion.screening.folder import ModelFolder
+from tblesion.screening.heat import film_maps
+from tblesion.screening.reading import load_network
+
+DETECTOR, ENSEMBLE = "detector", "ensemble"
+PAIRED = "auc", "sensitivity", "specificity", "accuracy", "ap30_class_blind", "ap50_class_blind"
+LOCALISATION = "ap30_class_blind", "ap50_class_blind", "lesion_sensitivity", "false_boxes_per_normal"
+TB_FILMS_SHOWN, OTHERS_SHOWN = 6, 2
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Screenings of the same films by name: the detector if there is one, the ensemble, and then its members."""
+
+    screenings: Mapping[str, Screening]
+    seconds_a_film: Mapping[str, float]
+    ensemble: ModelFolder
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """`details` go into metrics.json. The times stay out, so that the same study gives the same file."""
+
+    details: dict[str, Any]
+    seconds_a_film: Mapping[str, float]
+    plots: list[Plot]
+    gallery: list[list[Shown]]
+
+
+def side_by_side(truth: DataSet, beside: Beside, keep_seen: bool) -> SideBySide:
+    judged = select(truth, list(beside.screenings.values()), keep_seen=keep_seen).models
+    models = dict(zip(beside.screenings, judged, strict=True))
+    main = {name: models[name] for name in (DETECTOR, ENSEMBLE) if name in models}
+    pairs = {}
+    if DETECTOR in models:
+        changes = differences(models[DETECTOR], models[ENSEMBLE])
+        pairs[DETECTOR, ENSEMBLE] = {key: changes[key] for key in PAIRED if key in changes}
+    details = {
+        "models": {name: {"threshold": model.threshold, "figures": _figures(model)} for name, model in models.items()},
+        "pairs": with_holm(pairs),
+        "findings": _findings(models[ENSEMBLE]),
+    }
+    films = {name: model.films for name, model in main.items() if not why_no_auc(model.films.is_tb)}
+    boxed = {name: model.lesions for name, model in main.items() if model.has_boxes}
+    plots = [curves.roc(films, "roc_classifiers")] if len(films) > 1 else []
+    plots += [replace(curves.froc(boxed), name="froc_classifiers")] if len(boxed) > 1 else []
+    return SideBySide(details, beside.seconds_a_film, plots, _gallery(main, beside.ensemble))
+
+
+def _figures(model: Judged) -> dict[str, Any]:
+    lesions = model.lesion_figures()
+    localisation = {key: lesions[key] for key in LOCALISATION}
+    return model.film_figures() | localisation | {"pointing_game": pointing_game(model.cases, model.screening.readings)}
+
+
+def _findings(model: Judged) -> dict[str, dict[str, Any]]:
+    """Each finding against all other films on which it is known."""
+    classes, found = model.screening.classes, {}
+    scores = np.reshape(
+        [each.class_scores for each in model.screening.readings if each.class_scores], (-1, len(classes))
+    )
+    wanted = targets(model.cases, classes)[model.scored]
+    for label, name in enumerate(classes):
+        films = Films(scores[:, label], wanted[:, label] == 1, model.films.patient)[~np.isnan(wanted[:, label])]
+        if name != TB:
+            area = films.auc()
+            area = replace(area, reason="too few films with it, or without") if area.reason else area
+            found[name] = {"films": len(films), "with_it": int(films.is_tb.sum()), "auc": area}
+    return found
+
+
+def _gallery(models: Mapping[str, Judged], ensemble: ModelFolder) -> list[list[Shown]]:
+    """Abnormal films from the ensemble's high scores to its low ones, and its highest among the others."""
+    model = models[ENSEMBLE]
+    folder, cases = model.screening.folder, model.cases
+    assert folder is not None
+    falling = np.flatnonzero(model.scored)[np.argsort(-model.films.scores, kind="stable")]
+    abnormal = (targets(cases, model.screening.classes) == 1).any(1)[falling]
+    spread = np.linspace(0, abnormal.sum() - 1, min(abnormal.sum(), TB_FILMS_SHOWN)).round().astype(int)
+    chosen = [*falling[abnormal][spread].tolist(), *falling[~abnormal][:OTHERS_SHOWN].tolist()]
+    films = {cases[film].film: folder / cases[film].film for film in chosen}
+    rows = []
+    for film, (_, drawn) in zip(
+        chosen, film_maps(ensemble, load_network(ensemble, "cpu", len(films)), films), strict=True
+    ):
+        if isinstance(drawn, str):
+            continue
+        row = [shown(each, film, folder, f"The {name}. ") for name, each in models.items()]
+        label = max(ensemble.referral_labels, key=drawn.maps.scores.__getitem__)
+        width, height = cases[film].width, cases[film].height
+        heat = heat_layer(drawn.on_film(label, width, height, SIDE / 3 / max(width, height)))
+        rows.append([*row[:-1], row[-1]._replace(thumbnail=replace(row[-1].thumbnail, heat=heat))])
+    return rows

@@ -1,0 +1,64 @@
+"""Which classifiers a study trains, and their configs."""
+
+from pathlib import Path
+
+import torch
+from mmengine.config import Config
+
+from tblesion.classifiers.config import NOTHING_TO_LEARN, is_classifier
+from tblesion.classifiers.targets import classes_of
+from tblesion.errors import InputError
+from tblesion.labels.cases import DataSet
+from tblesion.study.file import Study, dotted
+from tblesion.training.config import read_config
+
+LEAST_STEPS = 10
+ENSEMBLE = "ensemble"
+
+
+def classifier_recipes(study: Study, dataset: DataSet, detector: Config | None) -> tuple[dict[str, Config], str]:
+    """The configs by name or, if there are none, why. The default ones never stop a study that has a detector."""
+    optional = detector is not None and study.classifiers is None
+    if study.classifiers == []:
+        return {}, ""
+    if not classes_of(dataset):
+        if optional:
+            return {}, f"The classifiers were left out: {NOTHING_TO_LEARN}."
+        raise InputError(f"{study.table or study.films}: {NOTHING_TO_LEARN}. Label more films.")
+    configs = {name: _recipe(study, path, detector) for name, path in study.classifier_paths().items()}
+    if ENSEMBLE in configs:
+        raise InputError(f"`classifiers` names {ENSEMBLE}.py, and that name is taken by their mean. Rename the file.")
+    if optional and detector and not _downloads(detector) and any(map(_downloads, configs.values())):
+        return {}, (
+            "The classifiers were left out: the detector needs no download, and they would. "
+            'To train them, put classifiers = ["light"] in the study file.'
+        )
+    if optional and study.steps and not study.classifier_steps:
+        share = study.steps / read_config(study.recipe_path(torch.cuda.is_available())).train_cfg.max_iters
+        for config in configs.values():
+            config.train_cfg.max_iters = max(LEAST_STEPS, round(share * config.train_cfg.max_iters))
+    return configs, ""
+
+
+def _recipe(study: Study, path: Path, detector: Config | None) -> Config:
+    config = read_config(path)
+    if not is_classifier(config):
+        raise InputError(f"{path}: is no classifier's config. Start from one of configs/classifiers/, as its `_base_`.")
+    config.randomness.seed = study.seed + sum(path.stem.encode())  # members of an ensemble gain by differing
+    encoder = config.model.backbone
+    if detector and encoder.get("name") == detector.model.backbone.get("name") and not _downloads(detector):
+        encoder.pretrained = detector.model.backbone.get("pretrained") or encoder.get("pretrained")
+    if study.weights and not detector and "pretrained" in encoder:
+        encoder.pretrained = str(study.weights)
+    if study.classifier_steps:
+        config.train_cfg.max_iters = study.classifier_steps
+    options = dict(dotted(study.classifier_options))
+    if unknown := [key for key in options if key.split(".")[0] not in config]:
+        raise InputError(f"[classifier_options] sets {', '.join(unknown)}, which {path.name} does not have.")
+    config.merge_from_dict(options)
+    return config
+
+
+def _downloads(config: Config) -> bool:
+    source = config.model.backbone.get("pretrained")
+    return bool(source) and not Path(source).is_file()
