@@ -6,9 +6,11 @@ from pathlib import Path
 from mmengine.config import Config
 
 from tblesion.dataset.crops import Prepared
+from tblesion.detection.plan import plan
 from tblesion.errors import InputError
 from tblesion.files import sha256
 from tblesion.labels.cases import Split
+from tblesion.labels.coco import read_coco
 from tblesion.training.config import attach_data
 
 
@@ -22,6 +24,8 @@ def ready(config: Config) -> Config:
     if not is_detector(config):
         return config
     prepared = Prepared(Path(config.data_root))
+    if "plan" in config:
+        plan(config, read_coco(prepared.coco(Split.TRAIN)).cases, cropped=True)
     if prepared.index.size != config.model.size:
         raise InputError(
             f"{prepared.folder}: its crops are {prepared.index.size} px, but model.size is {config.model.size}. "

@@ -1,5 +1,6 @@
 """Which false boxes to train on, and whether a round of it helped."""
 
+import random
 from collections.abc import Iterable, Mapping
 
 from tblesion.dataset.crops import Prepared
@@ -24,6 +25,11 @@ def false_boxes(prepared: Prepared, readings: Iterable[Reading], per_film: int) 
         if len(strongest := found[found.scores > LEAST_SCORE][:per_film]):
             mined[record.file] = record.crop.film_to_square(strongest.corners, prepared.index.size).round(1).tolist()
     return mined
+
+
+def random_normals(prepared: Prepared, count: int, seed: int) -> Mined:
+    """The control for mining: films that are drawn as often as mined ones, with no box picked out."""
+    return {prepared.index.crops[case.film].file: [] for case in random.Random(seed).sample(minable(prepared), count)}
 
 
 def merit(figures: Mapping[str, float | None]) -> float | None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import nms
 
-import tblesion.training.backbone  # noqa: F401
+from tblesion.training.backbone import normalised
 
 # isort: split
 from mmdet.models import FasterRCNN
@@ -31,7 +31,6 @@ FIXED = {
     **{f"train_cfg.{stage}.assigner.type": "MaxIoUAssigner" for stage in ("rpn", "rcnn")},
     **{f"train_cfg.{stage}.sampler.type": "RandomSampler" for stage in ("rpn", "rcnn")},
 }
-GREY_MEAN, GREY_STD = 114.5, 57.6  # ImageNet's, over the three colours
 LEAST_VISIBLE = 0.5  # a lesion that augmentation cuts to less is ignored
 
 
@@ -70,15 +69,7 @@ class LesionRCNN(FasterRCNN):
         return [{"index": index, "detections": self.decoding(*outputs)} for index, *outputs in films]
 
     def extract_feat(self, images: Tensor) -> Sequence[Tensor]:
-        images = images.float()
-        if self.standardise:
-            edge = self.size // 8
-            middle = images[..., edge:-edge, edge:-edge]
-            mean = middle.mean((2, 3), keepdim=True)
-            images = (images - mean) / ((middle - mean).square().mean((2, 3), keepdim=True).sqrt() + 1)
-        else:
-            images = (images - GREY_MEAN) / GREY_STD
-        return super().extract_feat(images)
+        return super().extract_feat(normalised(images, self.standardise))
 
     def detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The network that is exported: B x N x classes x 4 boxes, and B x N x (classes + background) logits."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from sklearn.model_selection import StratifiedGroupKFold
 
+from tblesion import ranks
 from tblesion.dataset.splits import assign_splits
 from tblesion.errors import InputError
 from tblesion.evaluation.folds import write_cross_validation
@@ -61,16 +62,26 @@ def cross_validate(
     if len(named) < len(variants):
         raise InputError("--recipe: two recipes have the same name. Give each once, and rename a config if need be.")
     parts = list(split_into_folds(settings.dataset(), folds, repeats, settings.seed, settings.val))
-    claim(out, "cross-validate", ["runs", "folds.csv", *OUTPUTS])
-    results: dict[str, list[tuple[DataSet, Screening]]] = {name: [] for name in named}
+    ranks.on_first(claim, out, "cross-validate", ["runs", "folds.csv", *OUTPUTS])
+    results: dict[str, list[tuple[DataSet, Screening]]] = {}
     for name, variant in named.items():
         share = minutes and minutes / len(named) / len(parts)
         for number, part in enumerate(parts, 1):
             log.info("%s: fold %d of %d.", name, number, len(parts))
             folder = out / "runs" / name / f"fold_{number}"
+            if variant.classifiers is None:
+                variant = variant.for_one_model(part)
             figures = run_on(variant, part, folder, share if number == 1 else None, time.monotonic())
-            variant = variant.model_copy(update={"steps": figures["training"]["steps"]})
-            results[name].append((part.of_split(Split.TEST), read_screening(folder / "screening")))
-    figures = write_cross_validation(results, out, test_to_train=1 / (folds - 1))
+            variant = variant.model_copy(
+                update={key: figures["training"].get(key) for key in ("steps", "classifier_steps")}
+            )
+            screened = {name: folder / "screening"}
+            if variant.classifiers:
+                screened |= {
+                    f"{name}: {path.parent.name}": path for path in sorted(folder.glob("classifiers/*/screening"))
+                }
+            for model, path in screened.items():
+                results.setdefault(model, []).append((part.of_split(Split.TEST), read_screening(path)))
+    figures = ranks.on_first(write_cross_validation, results, out, test_to_train=1 / (folds - 1))
     log.info("See %s", out / "report.html")
     return figures

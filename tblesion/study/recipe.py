@@ -1,15 +1,14 @@
 """The detector's config for a study."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
 
 import torch
 from mmengine.config import Config
 
 from tblesion.detection.config import is_detector
+from tblesion.detection.plan import plan
 from tblesion.errors import InputError
-from tblesion.labels.cases import DataSet
-from tblesion.study.file import Study
+from tblesion.labels.cases import DataSet, Split
+from tblesion.study.file import Study, dotted
 from tblesion.training.config import read_config
 
 
@@ -26,15 +25,11 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
         "mining.rounds": study.mining_rounds,
         "model.backbone.pretrained": study.weights and str(study.weights),
     }
-    options = dict(_dotted(study.options))
+    options = dict(dotted(study.options))
     if unknown := [key for key in options if key.split(".")[0] not in config]:
         raise InputError(
             f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
         )
     config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
+    plan(config, dataset.of_split(Split.TRAIN).cases)
     return config
-
-
-def _dotted(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in options.items():
-        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]

@@ -1,0 +1,70 @@
+"""The comparison of Xie et al. 2020 on a study's films, with a control for mining."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from tblesion.detection.mining import minable
+from tblesion.detection.necks import Neck, with_neck
+from tblesion.errors import InputError
+from tblesion.evaluation.ablation import write_ablation
+from tblesion.files import StrPath, claim
+from tblesion.labels.cases import Split
+from tblesion.labels.readings import Screening
+from tblesion.progress import log
+from tblesion.study.detector import round_steps, screen_at_own_threshold, train_first, train_on
+from tblesion.study.file import Study
+from tblesion.study.prepare import CONFIG, prepare_films
+from tblesion.training.config import read_config
+
+NECKS: tuple[Neck, ...] = get_args(Neck)
+
+
+def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds: int = 3) -> dict[str, Any]:
+    """Train the study's recipe with each neck, and the last also with mining. Returns the content of metrics.json.
+
+    All get the same steps: where mining trains on with false boxes, the others train on with random normals.
+    """
+    settings, out = Study.read(Path(study)), Path(out).resolve()
+    if seeds < 1 or not necks or len(set(necks) & set(NECKS)) < len(necks):
+        raise InputError(f"Give 1 or more --seeds, and each --neck once, from {', '.join(NECKS)}.")
+    dataset = settings.dataset()
+    claim(out, "ablate", ["prepared", "audit", "runs", "metrics.json", "report.html"])
+    prepared = prepare_films(settings, dataset, out / "prepared", out / "audit")
+    recipe = read_config(prepared.folder / CONFIG)
+    configs = {neck: with_neck(recipe, neck) for neck in necks}
+    tested = Split.TEST if dataset.of_split(Split.TEST).cases else Split.VAL
+    truth, mines = dataset.of_split(tested), bool(minable(prepared))
+
+    arms: dict[str, list[Screening]] = defaultdict(list)
+    notes = []
+    for seed in range(settings.seed, settings.seed + seeds):
+        for neck, config in configs.items():
+            log.info("%s, seed %d.", neck, seed)
+            config.randomness.seed = seed
+            folder = out / "runs" / neck / f"seed_{seed}"
+            first = train_first(config, prepared, folder / "detector")
+            endings = {str(neck): "control"} | (
+                {f"{neck} with mining": "mining"} if mines and neck == necks[-1] else {}
+            )
+            for arm, ending in endings.items():
+                last = train_on(config, prepared, first, folder / ending, 1, control=ending == "control")
+                if mines and not last:
+                    notes.append(f"With seed {seed}, {arm} drew no false box, and so had no further steps.")
+                arms[arm].append(screen_at_own_threshold((last or first).folder, prepared, truth))
+
+    further = (
+        f"Each then trained for {round_steps(recipe)} steps more: with its false boxes on the normal training films "
+        "where it says mining, and otherwise with as many normal films picked at random."
+        if mines
+        else "No training film is normal, so there was no mining."
+    )
+    method = (
+        f"Faster R-CNN on {recipe.model.backbone.name} at {recipe.model.size} px trained with each neck for "
+        f"{recipe.train_cfg.max_iters} steps of {recipe.train_dataloader.batch_size} films. {further} The figures are "
+        f"from the {'test' if tested is Split.TEST else 'validation'} films."
+    )
+    figures = write_ablation(truth, arms, out, {"Detectors": " ".join([method, *notes])})
+    log.info("See %s", out / "report.html")
+    return figures
