@@ -74,7 +74,7 @@ def _shapes(cases: Sequence[Case]) -> NDArray[np.float64]:
 
 def _size(shares: NDArray[np.float64], cases: Sequence[Case], limits: Any) -> int:
     """Large enough for the median lesion, and no larger than the films."""
-    films = np.median([max(case.width, case.height) for case in cases] or [np.inf])
+    films = np.median([max(case.width, case.height) for case in cases])
     wanted = min(limits.median_lesion / np.median(shares), films)
     return int(np.clip(round(wanted / SIZE_STEP) * SIZE_STEP, *limits.sizes))
 

@@ -20,7 +20,7 @@ from tblesion.detection.pyramid import Pyramid
 from tblesion.detection.sampling import IGNORED, MINED, PADDING, Sample, Targets, area, sample, take
 from tblesion.errors import InputError
 from tblesion.training.augment import Augmentation
-from tblesion.training.precision import Precision, mixed_precision
+from tblesion.training.precision import Precision, mixed_precision, without_upcasts
 
 # The parts whose work is done here, batched. Any backbone, neck, box head or loss of MMDetection can be swapped in.
 FIXED = {
@@ -50,6 +50,7 @@ class LesionRCNN(FasterRCNN):
         _check(parts, size)
         super().__init__(**parts)
         self.size, self.standardise, self.precision = size, standardise, precision
+        self.neck_stays_low = parts["neck"].type in ("FPN", "NASFPN")  # other necks may have other layers
         self.augmentation = Augmentation(**augmentation)
         self.decoding = Decoding(**self.test_cfg.rcnn)
         self.roi_layer = parts["roi_head"].bbox_roi_extractor.roi_layer
@@ -69,7 +70,8 @@ class LesionRCNN(FasterRCNN):
         return [{"index": index, "detections": self.decoding(*outputs)} for index, *outputs in films]
 
     def extract_feat(self, images: Tensor) -> Sequence[Tensor]:
-        return super().extract_feat(normalised(images, self.standardise))
+        features = self.backbone(normalised(images, self.standardise))
+        return without_upcasts(self.neck, features) if self.neck_stays_low else self.neck(features)
 
     def detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The network that is exported: B x N x classes x 4 boxes, and B x N x (classes + background) logits."""

@@ -30,11 +30,11 @@ from tblesion.training.precision import Precision, mixed_precision
 
 @DATASETS.register_module()
 class LungMasks(Dataset[dict[str, Tensor]]):
-    """The films of some splits that have a mask. `data_root` holds `films/`, `masks/` and `films.csv`."""
+    """The films of some splits that have a mask. `data_root` holds `films/`, `masks/` and the `table`."""
 
-    def __init__(self, data_root: str, splits: Sequence[str], size: int) -> None:
+    def __init__(self, data_root: str, splits: Sequence[str], size: int, table: str = "films.csv") -> None:
         root = Path(data_root)
-        rows = read_rows(root / "films.csv", ["film", "split"])
+        rows = read_rows(root / table, ["film", "split"])
         films = [row["film"] for row in rows if row["split"].lower() in splits]
         self.samples = []
         for film, mask in read_masks(root / "masks", films):

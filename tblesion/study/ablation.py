@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from tblesion import ranks
+from tblesion.dataset.crops import Prepared
 from tblesion.detection.mining import minable
 from tblesion.detection.necks import Neck, with_neck
 from tblesion.errors import InputError
 from tblesion.evaluation.ablation import write_ablation
-from tblesion.files import StrPath, claim
+from tblesion.files import StrPath, alone_in, claim
 from tblesion.labels.cases import Split
 from tblesion.labels.readings import Screening
 from tblesion.progress import log
@@ -19,6 +21,7 @@ from tblesion.study.prepare import CONFIG, prepare_films
 from tblesion.training.config import read_config
 
 NECKS: tuple[Neck, ...] = get_args(Neck)
+STAGES = "prepared", "audit", "runs"
 
 
 def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds: int = 3) -> dict[str, Any]:
@@ -30,8 +33,18 @@ def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds
     if seeds < 1 or not necks or len(set(necks) & set(NECKS)) < len(necks):
         raise InputError(f"Give 1 or more --seeds, and each --neck once, from {', '.join(NECKS)}.")
     dataset = settings.dataset()
-    claim(out, "ablate", ["prepared", "audit", "runs", "metrics.json", "report.html"])
-    prepared = prepare_films(settings, dataset, out / "prepared", out / "audit")
+    if not settings.has_detector(dataset):
+        raise InputError(f"{study}: an ablation needs a detector's recipe, and boxes on the training films.")
+    with ranks.held_by_first(alone_in(out, STAGES)):
+        ranks.on_first(claim, out, "ablate", [*STAGES, "metrics.json", "report.html"])
+        prepared = ranks.on_first(prepare_films, settings, dataset, out / "prepared", out / "audit")
+        figures = _compare(prepared, necks, range(settings.seed, settings.seed + seeds), out)
+    log.info("See %s", out / "report.html")
+    return figures
+
+
+def _compare(prepared: Prepared, necks: Sequence[Neck], seeds: range, out: Path) -> dict[str, Any]:
+    dataset = prepared.truth
     recipe = read_config(prepared.folder / CONFIG)
     configs = {neck: with_neck(recipe, neck) for neck in necks}
     tested = Split.TEST if dataset.of_split(Split.TEST).cases else Split.VAL
@@ -39,15 +52,15 @@ def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds
 
     arms: dict[str, list[Screening]] = defaultdict(list)
     notes = []
-    for seed in range(settings.seed, settings.seed + seeds):
+    for seed in seeds:
         for neck, config in configs.items():
             log.info("%s, seed %d.", neck, seed)
             config.randomness.seed = seed
             folder = out / "runs" / neck / f"seed_{seed}"
             first = train_first(config, prepared, folder / "detector")
-            endings = {str(neck): "control"} | (
-                {f"{neck} with mining": "mining"} if mines and neck == necks[-1] else {}
-            )
+            endings = {str(neck): "control"}
+            if mines and neck == necks[-1]:
+                endings[f"{neck} with mining"] = "mining"
             for arm, ending in endings.items():
                 last = train_on(config, prepared, first, folder / ending, 1, control=ending == "control")
                 if mines and not last:
@@ -65,6 +78,4 @@ def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds
         f"{recipe.train_cfg.max_iters} steps of {recipe.train_dataloader.batch_size} films. {further} The figures are "
         f"from the {'test' if tested is Split.TEST else 'validation'} films."
     )
-    figures = write_ablation(truth, arms, out, {"Detectors": " ".join([method, *notes])})
-    log.info("See %s", out / "report.html")
-    return figures
+    return ranks.on_first(write_ablation, truth, arms, out, {"Detectors": " ".join([method, *notes])})

@@ -1,10 +1,12 @@
 """Mixed precision where the hardware gains by it."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Literal, get_args
 
 import torch
+from torch import Tensor, nn
 
 from tblesion.errors import InputError
 
@@ -25,3 +27,18 @@ def mixed_precision(precision: Precision, device: torch.device) -> AbstractConte
     if precision == "bfloat16" or (precision == "auto" and has_bfloat16(device.type)):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
+
+
+def without_upcasts(module: nn.Module, features: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Call a neck in its inputs' precision. Autocast would run its resizing and group norms in float32."""
+    kind, dtype = features[0].device.type, features[0].dtype
+    if dtype != torch.bfloat16:
+        return module(features)
+    weights = {
+        f"{prefix}.{name}": weight.to(dtype)
+        for prefix, layer in module.named_modules()
+        if isinstance(layer, nn.Conv2d | nn.GroupNorm)
+        for name, weight in layer.named_parameters()
+    }
+    with torch.autocast(kind, enabled=False):
+        return torch.func.functional_call(module, weights, ([feature.to(dtype) for feature in features],))
