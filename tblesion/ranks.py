@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tblesion.errors import InputError
@@ -109,7 +109,7 @@ def spread(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[I
         yield from work(items)
         return
     ranks = count()
-    own = iter(work(items[_group.rank() :: ranks]))
+    own = chain.from_iterable(map(work, [items[_group.rank() :: ranks]]))  # lazy, so that its first fault is shared too
     for _ in range(0, len(items), CHUNK * ranks):
         parts = _from_all(lambda: list(islice(own, CHUNK)))
         yield from (parts[place % ranks][place // ranks] for place in range(sum(map(len, parts))))

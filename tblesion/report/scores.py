@@ -38,7 +38,10 @@ class _Record(BaseModel):
 def write_screening(out: Path, screening: Screening) -> None:
     """Scores keep every digit, so that each decision can be worked out again from the files."""
     write_csv(out / "boxes.csv", ("film", "class", *BOX_NUMBERS), _box_rows(screening))
-    write_csv(out / "scores.csv", ("film", "status", "score", "decision", "reason"), _score_rows(screening))
+    first = next((reading for reading in screening.readings if reading.score is not None), None)
+    per_class = [f"score_{name}" for name in screening.classes] if first and len(first.class_scores) > 1 else []
+    header = "film", "status", "score", "decision", "reason", *per_class
+    write_csv(out / "scores.csv", header, _score_rows(screening, len(per_class)))
     record = _Record(
         classes=list(screening.classes),
         threshold=screening.threshold,
@@ -50,14 +53,14 @@ def write_screening(out: Path, screening: Screening) -> None:
     write_worklist(out / "report.html", screening)
 
 
-def _score_rows(screening: Screening) -> Iterator[Sequence[object]]:
+def _score_rows(screening: Screening, class_columns: int) -> Iterator[Sequence[object]]:
     for reading in screening.readings:
         if reading.score is None:
-            yield reading.film, "not_scored", None, None, reading.reason
+            yield reading.film, "not_scored", None, None, reading.reason, *[None] * class_columns
             continue
         score = float(reading.score)
         decision = None if screening.threshold is None else "tb" if score > screening.threshold else "not_tb"
-        yield reading.film, "scored", score, decision, reading.reason
+        yield reading.film, "scored", score, decision, reading.reason, *reading.class_scores[:class_columns]
 
 
 def _box_rows(screening: Screening) -> Iterator[Sequence[object]]:

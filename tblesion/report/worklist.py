@@ -33,6 +33,7 @@ def write_worklist(path: Path, screening: Screening) -> None:
     def scored_rows() -> Iterator[_Row]:
         for place, reading in enumerate(screening.readings):
             counts["seen"] += reading.seen
+            counts["classified"] += bool(reading.class_scores)
             if reading.score is None:
                 not_scored.append(reading)
                 continue
@@ -57,6 +58,7 @@ def write_worklist(path: Path, screening: Screening) -> None:
         referred=counts["referred"],
         not_scored=not_scored,
         seen=counts["seen"],
+        classifier=bool(counts["classified"]),
         threshold=threshold,
         threshold_method=screening.threshold_method,
         rows=rows,

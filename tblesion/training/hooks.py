@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.dist import broadcast
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -41,6 +42,14 @@ class StopOnNaN(Hook):
             f"{runner.work_dir}: {what} is not finite at step {runner.iter + 1}. Any checkpoint there is from before "
             "that. Lower optim_wrapper.optimizer.lr and train again."
         )
+
+
+class ValidateTheSavedModel(Hook):
+    """Each rank's norms keep statistics of their own, and the first rank's go into the checkpoint."""
+
+    def before_val(self, runner: Runner) -> None:
+        for statistics in runner.model.buffers():
+            broadcast(statistics)
 
 
 class ShowProgress(Hook):

@@ -22,7 +22,7 @@ from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.training import schedule  # noqa: F401
 from tblesion.training.checkpoints import last_checkpoint, read_checkpoint
-from tblesion.training.hooks import SeedEachStep, ShowProgress, StopOnNaN
+from tblesion.training.hooks import SeedEachStep, ShowProgress, StopOnNaN, ValidateTheSavedModel
 
 CONFIG_NAME = "trained_config.py"
 
@@ -33,8 +33,8 @@ class SafeRunner(Runner):
             settings["launcher"] = "pytorch"
         # MMEngine shares one logger and one message hub among the runs that have the same name in the same second.
         super().__init__(**settings | {"experiment_name": settings.get("experiment_name") or uuid.uuid4().hex[:8]})
-        self.register_hook(SeedEachStep())
-        self.register_hook(StopOnNaN())
+        for hook in (SeedEachStep(), StopOnNaN(), ValidateTheSavedModel()):
+            self.register_hook(hook)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if self.distributed:

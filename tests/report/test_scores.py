@@ -91,3 +91,14 @@ def test_writing_a_screening_imports_nothing_heavy():
     code = "import sys, tblesion.report.scores; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"matplotlib", "scipy.stats", "sklearn", "statsmodels", "pandas", "torch"} & set(modules)
+
+
+def test_a_classifier_of_findings_gets_a_column_for_each_class(tmp_path):
+    readings = [Reading("a.png", None, reason="blank"), Reading("b.png", 0.25, class_scores=(0.25, 0.5))]
+    write_screening(tmp_path, Screening(("tb", "mass"), readings))
+    assert (tmp_path / "scores.csv").read_text().split() == [
+        "film,status,score,decision,reason,score_tb,score_mass",
+        "a.png,not_scored,,,blank,,",
+        "b.png,scored,0.25,,,0.25,0.5",
+    ]
+    assert "This model is a classifier" in (tmp_path / "report.html").read_text(encoding="utf-8")
