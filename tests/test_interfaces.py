@@ -3,13 +3,19 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
+import numpy as np
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from PIL import Image
 from typer.main import get_command
 
 import tblesion
 from tblesion.cli.main import app
+from tests.films.drawn import dicom
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
@@ -70,3 +76,20 @@ def test_training_without_a_library_says_how_to_mend_it(drawn, tmp_path, missing
     assert done.returncode == 1
     assert mend in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_screening_imports_only_what_the_light_install_brings(tmp_path):
+    light = [line for line in (ROOT / "requirements-light.txt").read_text().splitlines() if not line.startswith("#")]
+    brought, waiting = {"tblesion"}, list(map(Requirement, light))
+    while waiting:
+        need = waiting.pop()
+        if canonicalize_name(need.name) not in brought and (not need.marker or need.marker.evaluate({"extra": ""})):
+            brought.add(canonicalize_name(need.name))
+            waiting += map(Requirement, requires(need.name) or [])
+    owners = packages_distributions()
+    absent = [module for module, names in owners.items() if not brought & set(map(canonicalize_name, names))]
+    fixtures = ROOT / "tests/fixtures/format_1"
+    film = dicom(tmp_path / "a.dcm", np.asarray(Image.open(fixtures / "films/demo_003.png")))
+    done = without(absent, "screen", fixtures / "model", film, "--out", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    assert "a.dcm,scored,0.366" in (tmp_path / "out/scores.csv").read_text()
