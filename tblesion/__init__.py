@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tblesion.screening.heat import heat_maps as heat_maps
     from tblesion.screening.lungs import find_lungs as find_lungs
     from tblesion.screening.screen import screen as screen
+    from tblesion.study.ablation import ablate as ablate
     from tblesion.study.cross_validation import cross_validate as cross_validate
     from tblesion.study.demo import demo as demo
     from tblesion.study.file import init as init
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _MODULES = {
+    "ablate": "study.ablation",
     "agree": "evaluation.agree",
     "audit": "annotation.audit",
     "calibrate": "evaluation.calibrate",

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -53,4 +54,16 @@ def finished(drawn, tmp_path_factory):
 
     out = tmp_path_factory.mktemp("finished")
     run(drawn, out=out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def with_classifiers(drawn, finished, tmp_path_factory):
+    """That run, gone on with the default classifiers. Its study file is in its folder."""
+    from tblesion.study.file import Study
+    from tblesion.study.run import run
+
+    out = shutil.copytree(finished, tmp_path_factory.mktemp("with_classifiers") / "out")
+    Study.read(drawn).model_copy(update={"classifiers": None, "classifier_steps": 60}).write(out / "study.toml")
+    run(out / "study.toml", out=out)
     return out

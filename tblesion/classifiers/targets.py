@@ -42,12 +42,12 @@ def with_findings(dataset: DataSet, table: Path | None, wanted: Sequence[str] | 
                 for name in unknown
             )
         )
-    kept = {str(found[name]) for name in wanted or found.classes}
-    if odd := [name for name in kept if MARK in name or name_key(name) == TB]:
+    kept = ClassMap.of(wanted or found.classes)
+    if odd := [name for name in kept.classes if MARK in name or name_key(name) == TB]:
         raise InputError(f"'{odd[0]}' cannot name a finding. Rename it, or leave it out of `finding_classes`.")
 
     def noted(case: Case) -> Case:
-        names = sorted(kept.intersection(found[name] for name in shown[case.film]))
+        names = sorted({str(kept[name]) for name in shown[case.film] if name in kept}, key=name_key)
         return replace(case, facts={**case.facts, FACT: MARK.join(names) + MARK})
 
     return replace(dataset, cases=tuple(noted(case) if case.film in shown else case for case in cases))

@@ -45,6 +45,9 @@ def messages() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             console.print("The disk is full. Free some space and run the same command again: finished work is kept.")
         sys.exit(1)
+    except MemoryError:
+        console.print("error: there is not enough memory for these inputs.")
+        sys.exit(1)
     except ModuleNotFoundError as error:
         install = '".[papers]"' if error.name in ("optuna", "pytorch_grad_cam") else "."
         console.print(f"error: this command needs {error.name}, which is not installed. Run `pip install {install}`")

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from typer import Argument, Option
@@ -144,3 +144,19 @@ def matrix(
 
     ranks.join()
     matrix(studies, out=out, where=where or (), minutes=minutes)
+
+
+@app.command(epilog="Example: tblesion ablate study.toml --seeds 3 --out work_dirs/ablation")
+def ablate(
+    study: StudyFile,
+    out: Out,
+    neck: Annotated[
+        list[str] | None, Option(help="single_scale, fpn or nasfpn. Repeat; by default all. The last is also mined.")
+    ] = None,
+    seeds: Annotated[int, Option(min=1)] = 3,
+) -> None:
+    """Compare the paper's three necks, and mining against random normals, on equal steps."""
+    from tblesion.study.ablation import NECKS, ablate
+
+    ranks.join()
+    ablate(study, out=out, necks=cast(Any, neck) or NECKS, seeds=seeds)

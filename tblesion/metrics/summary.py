@@ -64,16 +64,3 @@ def summarise(
         right = math.nan if threshold is None else np.sum(((scores > threshold) == is_tb)[films])
         figures[name] = Estimate.of(float(ratio(right, films.sum())), "")
     return {name: figure.value for name, figure in figures.items()}
-
-
-def false_boxes_at_sensitivity(cases: Sequence[Case], readings: Sequence[Reading], sensitivity: float) -> float | None:
-    """False boxes per normal film, once that share of the lesions is found: class-blind, at IoU 0.3.
-
-    None if the share is never reached, or if there are no lesions or no normal films.
-    """
-    lesions = Lesions(*pair_up(cases, readings), classes=())
-    needed = max(math.ceil(sensitivity * lesions.total - 1e-9), 1)
-    found_at = np.sort(lesions.found_at[np.isfinite(lesions.found_at)])
-    if needed > len(found_at):
-        return None
-    return Estimate.of(lesions.false_boxes_per_normal([np.nextafter(found_at[-needed], -np.inf)])[0], "").value

@@ -63,16 +63,17 @@ def write_unjudged(folder: Path, config: Config, weights: dict[str, torch.Tensor
     """A detector's whole model folder in float32, with no threshold yet."""
     prepared, architecture = Prepared(Path(config.data_root)), architecture_of(config)
     check_unchanged(config, sha256(prepared.coco(Split.TRAIN)))
-    truth = prepared.truth
-    seen = [case for case in truth.cases if case.split in (Split.TRAIN, Split.VAL)]
+    seen = [case for case in prepared.truth.cases if case.split in (Split.TRAIN, Split.VAL)]
+    ignored = {box.name for case in seen for box in case.boxes if box.ignored}
     return write_parts(
         folder,
         prepared,
         detector_graph(architecture, weights),
         weights,
-        classes=list(truth.classes),
+        classes=list(prepared.classes),
         referral_classes=prepared.index.referral_classes,
-        ignored_names=sorted({box.name for case in seen for box in case.boxes if box.ignored} - set(truth.classes)),
+        ignored_names=sorted(ignored - {*prepared.classes, *prepared.index.other_findings}),
+        other_findings=prepared.index.other_findings,
         decoding=config.model.test_cfg.rcnn.to_dict(),
         architecture=architecture,
     )

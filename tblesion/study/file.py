@@ -96,7 +96,7 @@ class Study(BaseModel):
     def read(cls, path: Path) -> Self:
         try:
             content = tomllib.loads(read_text(path, MAX_BYTES))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{path}: is not TOML: {error}. Put text in quotes, and a Windows path in 'single' ones."
             ) from None
@@ -108,25 +108,33 @@ class Study(BaseModel):
             study = cls.model_validate(content)
         except ValidationError as error:
             raise InputError(*(_explain(path, cause) for cause in error.errors())) from None
+        try:
+            return study._located(path)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"{path}: holds a path that this system cannot have ({error}). Mend it.") from None
+
+    def _located(self, path: Path) -> Self:
+        """With the paths that were relative to the file at `path` made absolute."""
         faults = []
         for name in PATHS:
-            if given := getattr(study, name):
+            if given := getattr(self, name):
                 found = (path.parent / Path(str(given).replace("\\", "/")).expanduser()).resolve()
-                setattr(study, name, found)
+                setattr(self, name, found)
                 if not found.exists():
                     faults.append(
                         f"{path}: `{name}` leads to {found}, which is not there. Paths are relative to this file."
                     )
-        for number, name in enumerate(study.classifiers or ()):
+        classifiers = self.classifiers or []
+        for number, name in enumerate(classifiers):
             own = path.parent / name.replace("\\", "/")
-            if study.classifiers and own.suffix == ".py" and own.is_file():
-                study.classifiers[number] = str(own.resolve())
+            if own.suffix == ".py" and own.is_file():
+                classifiers[number] = str(own.resolve())
             elif name.lower() not in (known := _shipped_classifiers()):
-                near = difflib.get_close_matches(name.lower(), known, 1, cutoff=0)[0]
+                near = difflib.get_close_matches(name[:100].lower(), known, 1, cutoff=0)[0]
                 faults.append(f"{path}: `classifiers` names {name!r}, which is no config. Did you mean {near!r}?")
         if faults:
             raise InputError(*faults)
-        return study.with_recipe(study.recipe, path)
+        return self.with_recipe(self.recipe, path)
 
     def with_recipe(self, recipe: str, named_in: Path) -> Self:
         if recipe.lower() in ("auto", NO_DETECTOR, *RECIPES):

@@ -5,7 +5,8 @@ from pathlib import Path
 from tblesion.annotation.audit import audit_dataset
 from tblesion.classifiers.config import NOTHING_TO_LEARN
 from tblesion.classifiers.targets import classes_of
-from tblesion.dataset.crops import Prepared, cut_crops, write_prepared
+from tblesion.dataset.crops import OTHER, Prepared, cut_crops, write_prepared
+from tblesion.detection.classes import other_findings
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_text
 from tblesion.labels.cases import DataSet, Split
@@ -52,13 +53,12 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
         raise InputError(
             f"{study.films}: too few films are labelled to keep any for validation. Label more, or raise `val`."
         )
-    known = ClassMap.of(dataset.classes)
-    wanted = study.referral_classes or dataset.classes
+    others = other_findings(dataset) if config.get("learn_ignored_names") else []
+    classes = (*dataset.classes, OTHER) if others else dataset.classes
+    known, wanted = ClassMap.of(classes), study.referral_classes or classes
     if unknown := [name for name in wanted if name not in known]:
-        raise InputError(
-            f"`referral_classes` names {', '.join(unknown)}. The classes are {', '.join(dataset.classes)}."
-        )
-    referral = [name for name in dataset.classes if name in {known[given] for given in wanted}]
+        raise InputError(f"`referral_classes` names {', '.join(unknown)}. The classes are {', '.join(classes)}.")
+    referral = [name for name in classes if name in {known[given] for given in wanted}]
 
     records = cut_crops(dataset, out, config.model.size, study.lung_model or LUNG_MODEL)
     stage = Stage(audit, dataset.cases, [record.file for record in records.values()], sorted(dataset.excluded))
@@ -72,7 +72,7 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
     log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes or classes_of(dataset)))
     for note in dataset.notes:
         log.info("%s", note)
-    return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"])
+    return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"], others)
 
 
 def crops_of_size(size: int, prepared: Prepared, dataset: DataSet, out: Path) -> Prepared:
@@ -80,4 +80,4 @@ def crops_of_size(size: int, prepared: Prepared, dataset: DataSet, out: Path) ->
     if prepared.index.size >= size:
         return prepared
     records = cut_crops(dataset, out, size, prepared.lung_model)
-    return write_prepared(dataset, records, out, size, prepared.index.referral_classes, prepared.index.warnings)
+    return write_prepared(dataset, records, out, size, [], prepared.index.warnings)

@@ -11,7 +11,7 @@ from tblesion.labels.cases import Case, Status
 from tblesion.labels.readings import Reading
 from tblesion.metrics.lesions import IOU_ROWS, IOUS, SIZES, Lesions
 from tblesion.metrics.precision import mean_average_precision
-from tblesion.metrics.summary import false_boxes_at_sensitivity, summarise
+from tblesion.metrics.summary import summarise
 
 CLASSES = ("nodule", "exudation", "miliary", "absent")
 
@@ -142,11 +142,6 @@ def test_the_sweep_of_a_worked_example():
 def test_confusion_counts_wrong_classes_misses_and_false_boxes():
     table = Lesions(WORKED_CASES, WORKED_READINGS, CLASSES[:2]).confusion(0.5)
     assert table.tolist() == [[1, 0, 2], [1, 0, 0], [1, 1, 0]]
-
-
-@pytest.mark.parametrize(("sensitivity", "expected"), [(0.5, 0), (0.75, 0.5), (0.9, None)])
-def test_false_boxes_at_a_sensitivity(sensitivity, expected):
-    assert false_boxes_at_sensitivity(WORKED_CASES, WORKED_READINGS, sensitivity) == expected
 
 
 def test_mean_film_recall_needs_more_than_an_iou_of_0_3():
