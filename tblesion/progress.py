@@ -51,6 +51,20 @@ def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
             advance()
 
 
+@contextmanager
+def ctrl_c_unmasked() -> Iterator[None]:
+    """MMEngine and others catch Ctrl-C with everything else, and raise an error of their own in its place."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__context__
+        if cause:
+            raise KeyboardInterrupt from None
+        raise
+
+
 def cores() -> int:
     """The cores that this process may use, which under Slurm or torchrun are fewer than the machine has."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tblesion.progress import ctrl_c_unmasked
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks, and sends SIGKILL")
 
 
@@ -28,3 +30,15 @@ def test_a_study_killed_in_each_stage_ends_as_an_unbroken_one(drawn, finished, t
     assert len(results(finished)) >= 5
     assert results(tmp_path) == results(finished)
     assert not litter(tmp_path)
+
+
+def test_ctrl_c_that_a_library_turns_into_its_own_error_is_still_ctrl_c():
+    def library(fault):
+        try:
+            raise fault
+        except BaseException:
+            raise SyntaxError("Failed to format the config file") from None
+
+    for fault, seen in (KeyboardInterrupt, KeyboardInterrupt), (ValueError, SyntaxError):
+        with pytest.raises(seen), ctrl_c_unmasked():
+            library(fault)

@@ -6,8 +6,11 @@ import sys
 import zipfile
 import zlib
 
+import openpyxl
 import pytest
 
+from tblesion.errors import InputError
+from tblesion.labels.tables import read_rows
 from tests.films.drawn import dicom, picture
 from tests.labels import made
 
@@ -84,3 +87,17 @@ def test_a_workbook_that_would_unpack_past_the_limit_is_refused(tmp_path):
         archive.writestr("xl/workbook.xml", "")
         archive.infolist()[0].file_size = 3 * 2**30
     assert "unpacks" in refusal(tmp_path, "convert", "--table", "table.xlsx", "--films", "films", "--out", "out.json")
+
+
+def test_entities_in_a_workbook_are_not_expanded(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["film", "label"], ["a.png", "WORD"]:
+        book.active.append(row)
+    book.save(tmp_path / "plain.xlsx")
+    with zipfile.ZipFile(tmp_path / "plain.xlsx") as plain, zipfile.ZipFile(tmp_path / "table.xlsx", "w") as archive:
+        for name in plain.namelist():
+            if b"WORD" in (content := plain.read(name)):
+                content = b'<!DOCTYPE a [<!ENTITY e "tb">]>' + content.replace(b"WORD", b"&e;")
+            archive.writestr(name, content)
+    with pytest.raises(InputError, match=r"table\.xlsx"):
+        read_rows(tmp_path / "table.xlsx", ["film"])
