@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,11 @@ def plan(config: Config, cases: Sequence[Case], *, cropped: bool = False) -> Non
 
 
 def _fill(config: Config, planned: dict[str, Any]) -> None:
-    def is_open(key: str) -> bool:
-        return reduce(lambda part, name: part.get(name, {}), key.split("."), config) == AUTO
-
-    config.merge_from_dict({key: value for key, value in planned.items() if is_open(key)})
+    for key, value in planned.items():
+        *path, name = key.split(".")
+        part = reduce(getitem, path, config)
+        if part.get(name) == AUTO:
+            part[name] = value
 
 
 def _shapes(cases: Sequence[Case]) -> NDArray[np.float64]:

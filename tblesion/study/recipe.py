@@ -1,9 +1,9 @@
 """The detector's config for a study."""
 
-
 import torch
 from mmengine.config import Config
 
+from tblesion.detection.classes import other_findings
 from tblesion.detection.config import is_detector
 from tblesion.detection.plan import plan
 from tblesion.errors import InputError
@@ -20,7 +20,6 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
     changes = {
         "data_root": ".",
         "randomness.seed": study.seed,
-        "model.roi_head.bbox_head.num_classes": len(dataset.classes),
         "train_cfg.max_iters": study.steps,
         "mining.rounds": study.mining_rounds,
         "model.backbone.pretrained": study.weights and str(study.weights),
@@ -31,5 +30,7 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
             f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
         )
     config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
+    others = bool(config.get("learn_ignored_names") and other_findings(dataset))
+    config.model.roi_head.bbox_head.num_classes = len(dataset.classes) + others
     plan(config, dataset.of_split(Split.TRAIN).cases)
     return config

@@ -1,6 +1,9 @@
 import pytest
 import torch
 
+from tblesion.detection.plan import plan
+from tblesion.labels.boxes import Box
+from tblesion.labels.cases import Case, Status
 from tblesion.shipped import CONFIGS
 from tblesion.training.config import read_config
 
@@ -34,6 +37,7 @@ def small_config():
         if config.model.neck.type == "NASFPN":
             small |= {"neck.stack_times": 2, "neck.norm_cfg.num_groups": 4}
         config.merge_from_dict({f"model.{key}": value for key, value in (small | options).items()})
+        plan(config, [Case("a.png", 100, 100, Status.TB, (Box("tb", 0, 0, 8, 8), Box("tb", 0, 0, 9, 14)))])
         return config
 
     return make

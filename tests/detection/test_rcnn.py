@@ -92,7 +92,10 @@ def test_roi_align_equals_torchvision(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_mined_region_is_sampled_as_background(small_config, build, seed):
-    model = build(small_config("cpu", **{"train_cfg.rcnn.sampler.num": 4, "train_cfg.rpn.sampler.num": 4}).model)
+    anchors = {"rpn_head.anchor_generator.scales": [4, 6], "rpn_head.anchor_generator.ratios": [0.5, 1, 2]}
+    model = build(
+        small_config("cpu", **anchors, **{"train_cfg.rcnn.sampler.num": 4, "train_cfg.rpn.sampler.num": 4}).model
+    )
     torch.manual_seed(seed)
     mined = torch.tensor([[[16.0, 16, 32, 32], [80, 40, 112, 72]]])
     targets = Targets(mined, torch.tensor([[MINED, MINED]]))
