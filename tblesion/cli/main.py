@@ -10,7 +10,7 @@ import typer
 
 from tblesion.cli import films, labels, reports, studies
 from tblesion.errors import InputError
-from tblesion.progress import console, log
+from tblesion.progress import console, ctrl_c_unmasked, log
 
 app = typer.Typer(
     help="Train and evaluate tuberculosis lesion detectors for chest X-rays. A research tool, not a medical device.",
@@ -35,7 +35,8 @@ def messages() -> Iterator[None]:
     log.propagate = False
     logging.raiseExceptions = False  # a full disk would print a traceback for each line of a log
     try:
-        yield
+        with ctrl_c_unmasked():
+            yield
     except KeyboardInterrupt:
         console.print("Stopped. The same command goes on from here, or starts again.")
         sys.exit(130)

@@ -82,7 +82,7 @@ def write_evaluation(
     validation = films_are == "validation"
     cohort = select(truth, [screening, *([before_mining] if before_mining else [])], keep_seen=validation)
     notes = list(dict.fromkeys([*([FROM_VALIDATION] if validation else []), *notes, *truth.notes]))
-    classifiers = beside and side_by_side(truth, beside, keep_seen=validation)
+    classifiers = side_by_side(truth, beside, keep_seen=validation) if beside else None
     return _write(
         cohort,
         out,

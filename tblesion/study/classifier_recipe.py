@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import torch
 from mmengine.config import Config
 
 from tblesion.classifiers.config import NOTHING_TO_LEARN, is_classifier
@@ -13,6 +12,7 @@ from tblesion.study.file import Study, dotted
 from tblesion.training.config import read_config
 
 LEAST_STEPS = 10
+PIXEL_SHARE = 0.4  # of the pixels that the detector trains on, which is about a fifth of the study's time
 ENSEMBLE = "ensemble"
 
 
@@ -33,10 +33,8 @@ def classifier_recipes(study: Study, dataset: DataSet, detector: Config | None) 
             "The classifiers were left out: the detector needs no download, and they would. "
             'To train them, put classifiers = ["light"] in the study file.'
         )
-    if optional and study.steps and not study.classifier_steps:
-        share = study.steps / read_config(study.recipe_path(torch.cuda.is_available())).train_cfg.max_iters
-        for config in configs.values():
-            config.train_cfg.max_iters = max(LEAST_STEPS, round(share * config.train_cfg.max_iters))
+    if optional and detector:
+        _keep_in_proportion(list(configs.values()), detector, study)
     return configs, ""
 
 
@@ -57,6 +55,16 @@ def _recipe(study: Study, path: Path, detector: Config | None) -> Config:
         raise InputError(f"[classifier_options] sets {', '.join(unknown)}, which {path.name} does not have.")
     config.merge_from_dict(options)
     return config
+
+
+def _keep_in_proportion(configs: list[Config], detector: Config, study: Study) -> None:
+    def pixels(config: Config) -> int:
+        return config.train_dataloader.batch_size * config.model.size**2
+
+    if not (study.classifier_steps or "train_cfg.max_iters" in dict(dotted(study.classifier_options))):
+        steps = PIXEL_SHARE * detector.train_cfg.max_iters * pixels(detector) / sum(map(pixels, configs))
+        for config in configs:
+            config.train_cfg.max_iters = max(LEAST_STEPS, round(steps))
 
 
 def _downloads(config: Config) -> bool:

@@ -52,4 +52,4 @@ def demo(*, out: StrPath) -> dict[str, Any]:
 def _write_study(out: Path) -> None:
     claim(out, "demo", ["data", "study.toml"])
     if not (out / "study.toml").is_file():
-        write_demo_data(out / "data", FILMS).write(out / "study.toml")
+        write_demo_data(out / "data", FILMS).model_copy(update={"classifier_steps": 120}).write(out / "study.toml")

@@ -141,7 +141,7 @@ class Study(BaseModel):
             return self.model_copy(update={"recipe": recipe.lower()})
         if not (named_in.parent / recipe).is_file():
             raise InputError(
-                f"{named_in}: the recipe {recipe!r} is no config file, nor one of auto, none, {', '.join(RECIPES)}."
+                f"{named_in}: the recipe {recipe!r} is no config file, nor one of auto, {', '.join(RECIPES)}, none."
             )
         return self.model_copy(update={"recipe": str((named_in.parent / recipe).resolve())})
 

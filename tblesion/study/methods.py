@@ -93,7 +93,7 @@ def _member(name: str, member: Member) -> str:
         and f"The bee colony took its validation loss from {colony['val_before']:.3f} to {colony['val_after']:.3f}, "
         f"and was {'kept' if colony['kept'] else 'dropped'}.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(str(sentence) for sentence in sentences if sentence)
 
 
 def _data(dataset: DataSet) -> str:

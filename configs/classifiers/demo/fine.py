@@ -5,7 +5,7 @@ model = dict(
     size=96,
     augmentation=dict(_delete_=True, flip=0.5, shift=0.04),
     backbone=dict(name="resnet10t", pretrained=None, widths=(16, 32, 32, 32), strides=[8]),
-    head=dict(dropout=0.0),
+    head=dict(pooling="max_and_average", dropout=0.0),
 )
-train_cfg = dict(max_iters=150)
+train_cfg = dict(max_iters=120)
 optim_wrapper = dict(optimizer=dict(lr=5e-3))

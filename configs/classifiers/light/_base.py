@@ -23,9 +23,9 @@ model = dict(
         strides=[32],
         frozen_stride=4,
     ),
-    head=dict(pooling="max_and_average", dropout=0.2),
+    head=dict(pooling="average", dropout=0.2),
 )
 train_dataloader = dict(batch_size=8, dataset=dict(balanced=True))
-train_cfg = dict(max_iters=600)
-optim_wrapper = dict(optimizer=dict(type="AdamW", lr=5e-4, weight_decay=0.05))
+train_cfg = dict(max_iters=800)  # beside a detector, the default ensemble's steps follow the detector's
+optim_wrapper = dict(optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05))
 param_scheduler = dict(type="FittedLR", warmup=0.1, by_epoch=False)
