@@ -142,7 +142,7 @@ def main() -> None:
         seconds = time.monotonic() - started
         print(f"The unbroken run took {seconds:.0f} s.", flush=True)
         if given.kills or given.interrupts:
-            kill_at_random(study, whole, given.kills, given.interrupts, seconds / 4)
+            kill_at_random(study, whole, given.kills, given.interrupts, seconds / 2)
         if given.small_disk:
             fill_the_disk(study, whole, given.small_disk)
 
