@@ -7,13 +7,13 @@ from mmengine.config import Config
 from tblesion.classifiers.config import NOTHING_TO_LEARN, is_classifier
 from tblesion.classifiers.targets import classes_of
 from tblesion.errors import InputError
+from tblesion.evaluation.classifiers import DETECTOR, ENSEMBLE
 from tblesion.labels.cases import DataSet
 from tblesion.study.file import Study, dotted
 from tblesion.training.config import read_config
 
 LEAST_STEPS = 10
 PIXEL_SHARE = 0.4  # of the pixels that the detector trains on, which is about a fifth of the study's time
-ENSEMBLE = "ensemble"
 
 
 def classifier_recipes(study: Study, dataset: DataSet, detector: Config | None) -> tuple[dict[str, Config], str]:
@@ -26,8 +26,8 @@ def classifier_recipes(study: Study, dataset: DataSet, detector: Config | None) 
             return {}, f"The classifiers were left out: {NOTHING_TO_LEARN}."
         raise InputError(f"{study.table or study.films}: {NOTHING_TO_LEARN}. Label more films.")
     configs = {name: _recipe(study, path, detector) for name, path in study.classifier_paths().items()}
-    if ENSEMBLE in configs:
-        raise InputError(f"`classifiers` names {ENSEMBLE}.py, and that name is taken by their mean. Rename the file.")
+    if taken := sorted(configs.keys() & {DETECTOR, ENSEMBLE}):
+        raise InputError(f"`classifiers` names {taken[0]}.py, and the report needs that name. Rename the file.")
     if optional and detector and not _downloads(detector) and any(map(_downloads, configs.values())):
         return {}, (
             "The classifiers were left out: the detector needs no download, and they would. "

@@ -15,13 +15,14 @@ from tblesion.classifiers.colony import tune_head
 from tblesion.classifiers.config import digest, ready
 from tblesion.dataset.crops import Prepared
 from tblesion.detection.config import without
+from tblesion.evaluation.classifiers import ENSEMBLE
 from tblesion.files import sha256
 from tblesion.labels.cases import Split
 from tblesion.progress import log
 from tblesion.screening.classifier import write_classifier, write_ensemble
 from tblesion.screening.export import trained
 from tblesion.screening.folder import ModelFolder
-from tblesion.study.classifier_recipe import ENSEMBLE, LEAST_STEPS
+from tblesion.study.classifier_recipe import LEAST_STEPS
 from tblesion.study.model_stages import model_stage, train_stage
 from tblesion.study.stages import Stage
 from tblesion.training.runner import Stopwatch, train

@@ -15,7 +15,7 @@ from tblesion.errors import InputError
 from tblesion.labels.cases import Split
 from tblesion.report.scores import read_screening
 from tblesion.screening.folder import ModelFolder
-from tblesion.screening.reading import read_films
+from tblesion.screening.reading import load_network, read_films
 from tblesion.screening.torch_network import TorchNetwork, build_model
 from tblesion.shipped import CONFIGS
 from tblesion.study import by_hand, hyperband
@@ -34,6 +34,13 @@ hyperband = dict(trials=5, max_epochs=3, units=[8, 16], dropout=(0.0, 0.5), rate
 
 def scores(folder):
     return np.array([reading.score for reading in read_screening(folder / "screening").readings])
+
+
+def in_torch(model):
+    ensemble = build_model(model)
+    for member in ensemble.members:
+        member.precision = "float32"
+    return TorchNetwork(ensemble, "cpu")
 
 
 def test_the_report_sets_the_ensemble_beside_the_detector(with_classifiers, finished):
@@ -58,12 +65,9 @@ def test_the_ensemble_screens_without_torch_and_as_in_torch(with_classifiers, dr
     loaded = subprocess.check_output([sys.executable, "-c", code, model.path, film, tmp_path], text=True)
     assert not {"torch", "cv2", "mmengine"} & set(loaded.split())
     (exported,) = read_screening(tmp_path).readings
-    exact = build_model(model)
-    for member in exact.members:
-        member.precision = "float32"
-    (in_torch,) = read_films(model, TorchNetwork(exact, "cpu"), {"film": film})
-    assert exported.score == pytest.approx(in_torch.score, abs=1e-4)
-    np.testing.assert_allclose(exported.detections.corners[0], in_torch.detections.corners[0], atol=0.01)
+    (exact,) = read_films(model, in_torch(model), {"film": film})
+    assert exported.score == pytest.approx(exact.score, abs=1e-4)
+    np.testing.assert_allclose(exported.detections.corners[0], exact.detections.corners[0], atol=0.01)
 
 
 def test_heat_maps_are_of_the_films_size_and_equal_the_librarys(with_classifiers, drawn, tmp_path):
@@ -164,6 +168,29 @@ def test_each_finding_has_its_auc(without_boxes, tmp_path):
             assert row["auc"]["value"] == pytest.approx(roc_auc_score(true, own))
             checked += 1
     assert checked >= 3
+
+
+def test_the_graph_with_clahe_and_dense_layers_equals_torch(without_boxes, drawn):
+    model, films = ModelFolder.open(without_boxes[0] / "out" / "model"), {"a": drawn.parent / "films" / "demo_004.png"}
+    exported, exact = (
+        next(read_films(model, each, films)) for each in (load_network(model, "cpu", 1), in_torch(model))
+    )
+    np.testing.assert_allclose(exported.class_scores, exact.class_scores, atol=2e-3)
+
+
+def test_findings_alone_with_a_time_limit_can_be_repeated(without_boxes, tmp_path):
+    first = Study.read(without_boxes[0] / "study.toml")
+    study = Study(films=first.films, findings=first.findings, classifiers=["three_layer/50px_3x3"])
+    study.write(tmp_path / "study.toml")
+    figures = tblesion.run(tmp_path / "study.toml", out=tmp_path / "out", minutes=0.05)
+    assert figures["auc"] is figures["threshold"] is None
+    assert any(row["auc"]["value"] is not None for row in figures["classifiers"]["findings"].values())
+    before = times(tmp_path / "out")
+    study.model_copy(update={"classifier_steps": figures["training"]["classifier_steps"]}).write(
+        tmp_path / "study.toml"
+    )
+    assert tblesion.run(tmp_path / "study.toml", out=tmp_path / "out") == figures
+    assert times(tmp_path / "out") == before
 
 
 def test_a_classifier_by_hand(finished, tmp_path):
