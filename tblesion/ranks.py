@@ -122,6 +122,7 @@ def _from_all(work: Callable[[], Any]) -> list[Any]:
     from torch import distributed
 
     outcomes: list[Any] = [None] * count()
+    outcome: tuple[Any, Exception | None]
     try:
         outcome = work(), None
     except (InputError, OSError) as error:

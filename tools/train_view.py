@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from torch import Tensor, nn
 from torch.nn import functional
@@ -77,16 +78,16 @@ def cross_section() -> Image.Image:
     picture = Image.new("L", (SOURCE, SOURCE), int(rng.integers(40)))
     draw, wide, high = ImageDraw.Draw(picture), rng.uniform(34, 47), rng.uniform(24, 42)
 
-    def oval(x: float, y: float, across: float, down: float, grey: float) -> None:
-        centre, radii = SOURCE / 2 + np.array([x * wide, y * high]), np.array([across * wide, down * high])
+    def oval(x: float, y: float, shares: ArrayLike, grey: float) -> None:
+        centre, radii = SOURCE / 2 + np.array([x * wide, y * high]), np.multiply(shares, [wide, high])
         draw.ellipse([*(centre - radii), *(centre + radii)], int(grey))
 
     tissue, organs = rng.uniform(90, 230), rng.choice([rng.uniform(0, 50), rng.uniform(0, 255)])
-    oval(0, 0, 1, 1, tissue)
+    oval(0, 0, 1, tissue)
     for side in (-1, 1):
-        oval(0.43 * side, 0, *rng.uniform((0.25, 0.5), (0.42, 0.78)), organs)
-    oval(rng.uniform(0, 0.2), -0.25, *rng.uniform(0.15, 0.4, 2), tissue)
-    oval(0, 0.5, 0.12, 0.16, 255)
+        oval(0.43 * side, 0, rng.uniform((0.25, 0.5), (0.42, 0.78)), organs)
+    oval(rng.uniform(0, 0.2), -0.25, rng.uniform(0.15, 0.4, 2), tissue)
+    oval(0, 0.5, (0.12, 0.16), 255)
     return textured(picture)
 
 
@@ -96,7 +97,7 @@ def textured(picture: Image.Image) -> Image.Image:
 
 def stacked(pictures: list[Image.Image]) -> Tensor:
     small = [picture.resize((SOURCE, SOURCE), Image.Resampling.BILINEAR) for picture in pictures]
-    return torch.from_numpy(np.stack(small))[:, None]
+    return torch.from_numpy(np.array(small))[:, None]
 
 
 def sources(data: Path) -> tuple[Tensor, Tensor]:
@@ -179,7 +180,7 @@ def main() -> None:
     given = parser.parse_args()
     torch.manual_seed(0)
     chests, others = sources(given.data)
-    network = ViewNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = ViewNet().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, given.steps, pct_start=0.1)
     for _ in track(range(given.steps), "Training", given.steps):
