@@ -1,3 +1,3 @@
 _base_ = ["./_base.py"]
 
-model = dict(backbone=dict(name="resnet101", pretrained="resnet101.a1_in1k"))
+model = dict(backbone=dict(name="resnet101", pretrained="resnet101.tv_in1k"))

@@ -1,3 +1,3 @@
 _base_ = ["./_base.py"]
 
-model = dict(backbone=dict(name="resnet34", pretrained="resnet34.a1_in1k"))
+model = dict(backbone=dict(name="resnet34", pretrained="resnet34.tv_in1k"))

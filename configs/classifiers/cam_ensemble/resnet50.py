@@ -1,3 +1,3 @@
 _base_ = ["./_base.py"]
 
-model = dict(backbone=dict(name="resnet50", pretrained="resnet50.a1_in1k"))
+model = dict(backbone=dict(name="resnet50", pretrained="resnet50.tv_in1k"))
