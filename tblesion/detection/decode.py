@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as coco
 
-from tblesion.labels.boxes import Detections, areas, iou
+from tblesion.labels.boxes import Detections, areas
 
 CANDIDATES = 300
 
@@ -36,6 +37,8 @@ class Decoding:
             scores[likeliest] = scores.sum(1).clip(max=1)
             groups[likeliest] = classes  # one lesion gets one such box, whatever its class
         real = np.flatnonzero(areas(boxes) > 0)
+        if len(real) > CANDIDATES:
+            real = real[scores.ravel()[real] >= np.partition(scores.ravel()[real], -CANDIDATES)[-CANDIDATES]]
         order = real[np.argsort(-scores.ravel()[real], kind="stable")[:CANDIDATES]]
         found = Detections(boxes.reshape(-1, 4)[order].astype(np.float64), scores.ravel()[order], order % classes)
         return self._suppress(found, groups.ravel()[order])
@@ -43,11 +46,12 @@ class Decoding:
     def _suppress(self, found: Detections, groups: NDArray[np.int64]) -> Detections:
         kept: list[int] = []
         corners = []
+        boxes = np.concatenate([found.corners[:, :2], found.corners[:, 2:] - found.corners[:, :2]], 1)
         alive = np.ones(len(found), bool)
         while alive.any() and len(kept) < self.max_per_img:
             best = int(alive.argmax())
             rivals = (groups == groups[best]) | (found.labels == found.labels[best])
-            overlaps = iou(found.corners[best], found.corners)[0] * rivals
+            overlaps = coco.iou(boxes, boxes[best : best + 1], [0])[:, 0] * rivals
             votes = found.scores * (overlaps >= self.vote_iou) if self.vote_iou else np.zeros(0)
             corners.append(votes @ found.corners / votes.sum() if votes.any() else found.corners[best])
             kept.append(best)
