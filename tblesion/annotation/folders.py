@@ -4,11 +4,10 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from PIL import Image
-
 from tblesion.errors import InputError
 from tblesion.files import StrPath, atomic, write_text
 from tblesion.films.read import holds_dicom, read_film
+from tblesion.films.write import write_png
 
 CLASS_LIST = "predefined_classes.txt"
 OPENED_BY_LABELIMG = (".png", ".jpg", ".jpeg", ".bmp")
@@ -39,10 +38,11 @@ def copy_film(film: Path, folder: Path, stem: str) -> str:
     """Put the film where labelImg shows it with the XML file of that stem. DICOM and TIFF go as PNG."""
     as_it_is = film.suffix.lower() in OPENED_BY_LABELIMG and not holds_dicom(film)
     copy = folder / f"{stem}{film.suffix if as_it_is else '.png'}"
-    if not copy.exists():
+    if copy.exists():
+        return copy.name
+    if as_it_is:
         with atomic(copy) as partial:
-            if as_it_is:
-                shutil.copyfile(film, partial)
-            else:
-                Image.fromarray(read_film(film).pixels).save(partial, compress_level=1)
+            shutil.copyfile(film, partial)
+    else:
+        write_png(copy, read_film(film).pixels)
     return copy.name

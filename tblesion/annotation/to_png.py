@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from tblesion.errors import InputError
-from tblesion.files import StrPath, atomic, write_csv
+from tblesion.files import StrPath, write_csv
 from tblesion.films.find import film_stem, find_films
 from tblesion.films.patient import Patient, read_patient
 from tblesion.films.read import read_film
+from tblesion.films.write import write_png
 from tblesion.labels.tables import read_rows
 from tblesion.progress import in_threads, track
 
@@ -84,8 +84,7 @@ def _png_names(films: Iterable[str]) -> dict[str, str]:
 def _convert(path: Path, png: Path) -> _Converted:
     pixels, patient = read_film(path).pixels, read_patient(path)
     if not png.exists():
-        with atomic(png) as partial:
-            Image.fromarray(pixels).save(partial, compress_level=3)
+        write_png(png, pixels)
     elif not np.array_equal(read_film(png).pixels, pixels):
         raise InputError(f"{png}: holds another picture than {path}, and was kept. Move it, or choose another --out.")
     return _Converted(png.name, patient, hashlib.sha256(pixels.data).hexdigest())

@@ -15,6 +15,7 @@ from tblesion.dataset.load import stop_at_faults
 from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.films.film import UnreadableFilm
+from tblesion.films.write import write_png
 from tblesion.labels.boxes import Box, Detections, areas
 from tblesion.labels.cases import Case, DataSet, Split
 from tblesion.labels.coco import read_coco, write_coco
@@ -106,8 +107,7 @@ def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[
         except UnreadableFilm as fault:
             return fault
         file = _digest(cropped.pixels.tobytes(), film) + ".png"
-        with atomic(out / "crops" / file) as partial:
-            Image.fromarray(cropped.pixels).save(partial, compress_level=1)
+        write_png(out / "crops" / file, cropped.pixels)
         return CropRecord(
             file=file, source=source, crop=cropped.crop, lungs=cropped.lungs, fingerprint=cropped.fingerprint.hex()
         )

@@ -11,9 +11,10 @@ from PIL import Image
 
 from tblesion.classifiers.maps import Maps
 from tblesion.errors import InputError
-from tblesion.files import StrPath, atomic, claim, write_csv
+from tblesion.files import StrPath, claim, write_csv
 from tblesion.films.find import film_stem, find_films
 from tblesion.films.read import read_film
+from tblesion.films.write import write_png
 from tblesion.lungs.crop import Crop
 from tblesion.progress import in_threads, log, track
 from tblesion.report.thumbnails import tinted
@@ -75,9 +76,8 @@ def heat_maps(
             file = film_stem(film) + (f".{label + 1}.png" if len(classes) > 1 else ".png")
             heat = drawn.on_film(label, *pixels.size)
             overlay = Image.alpha_composite(pixels.convert("RGBA"), tinted(heat)).convert("RGB")
-            for kind, picture in (("maps", Image.fromarray(heat)), ("overlays", overlay)):
-                with atomic(out / kind / file) as partial:
-                    picture.save(partial, compress_level=1)
+            write_png(out / "maps" / file, heat)
+            write_png(out / "overlays" / file, np.asarray(overlay))
             rows.append((film, name, float(drawn.maps.scores[label]), file, drawn.crop.flag))
         return rows
 

@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from tblesion.errors import InputError
-from tblesion.files import StrPath, atomic, claim, write_json
+from tblesion.files import StrPath, claim, write_json
 from tblesion.films.film import UnreadableFilm
 from tblesion.films.find import film_stem, find_films
+from tblesion.films.write import write_png
 from tblesion.lungs.finder import LungFinder, read_lung_model
 from tblesion.lungs.masks import overlap, read_masks
 from tblesion.metrics.intervals import bootstrap_mean
@@ -35,8 +36,7 @@ def find_lungs(
             return str(fault)
         if doubt:
             log.warning("%s: %s", film, doubt)
-        with atomic(out / names[film]) as partial:
-            Image.fromarray(mask.view("uint8") * 255).save(partial, compress_level=1)
+        write_png(out / names[film], mask.view("uint8") * 255)
         return ""
 
     if faults := list(filter(None, track(in_threads(write, found), "Finding the lungs", len(found)))):

@@ -18,6 +18,7 @@ from tblesion.progress import log
 from tblesion.study.detector import round_steps, screen_at_own_threshold, train_first, train_on
 from tblesion.study.file import Study
 from tblesion.study.prepare import CONFIG, prepare_films
+from tblesion.study.report import judged_on
 from tblesion.training.config import read_config
 
 NECKS: tuple[Neck, ...] = get_args(Neck)
@@ -47,7 +48,7 @@ def _compare(prepared: Prepared, necks: Sequence[Neck], seeds: range, out: Path)
     dataset = prepared.truth
     recipe = read_config(prepared.folder / CONFIG)
     configs = {neck: with_neck(recipe, neck) for neck in necks}
-    tested = Split.TEST if dataset.of_split(Split.TEST).cases else Split.VAL
+    tested = judged_on(dataset)
     truth, mines = dataset.of_split(tested), bool(minable(prepared))
 
     arms: dict[str, list[Screening]] = defaultdict(list)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tblesion import ranks
-from tblesion.files import StrPath, atomic, claim, write_csv
+from tblesion.files import StrPath, claim, write_csv
+from tblesion.films.write import write_png
 from tblesion.labels.cases import Case, Status
 from tblesion.labels.labelimg import write_xml
 from tblesion.progress import in_threads, track
@@ -26,8 +26,7 @@ def write_demo_data(folder: Path, count: int) -> Study:
         kinds = np.random.default_rng(number).permutation(list(LESIONS))[: max(0, number % 5 - 1)]
         pixels, boxes = draw_film(number, tuple(kinds.tolist()))
         case = Case(f"demo_{number:03}.png", SIZE, SIZE, Status.TB if boxes else Status.NORMAL, boxes)
-        with atomic(folder / "films" / case.film) as partial:
-            Image.fromarray(pixels).save(partial, compress_level=1)
+        write_png(folder / "films" / case.film, pixels)
         if boxes:
             write_xml((folder / "labels" / case.film).with_suffix(".xml"), case)
         return case.film, case.status, f"drawn_{number:03}"

@@ -33,10 +33,10 @@ def seconds_to_report(classifiers: Classifiers | None) -> float:
     if not classifiers:
         return 0
     truth = classifiers.prepared.truth
-    return SECONDS_A_FILM * len(classifiers.models) * len(truth.of_split(_judged_on(truth)).cases)
+    return SECONDS_A_FILM * len(classifiers.models) * len(truth.of_split(judged_on(truth)).cases)
 
 
-def _judged_on(dataset: DataSet) -> Split:
+def judged_on(dataset: DataSet) -> Split:
     return Split.TEST if dataset.of_split(Split.TEST).cases else Split.VAL
 
 
@@ -51,7 +51,7 @@ def report(
     out: Path,
 ) -> dict[str, Any]:
     """`model` is the detector or, without `training`, the ensemble. `left_out` says why a kind of model is missing."""
-    split = _judged_on(dataset)
+    split = judged_on(dataset)
     truth = dataset.of_split(split)
     paragraphs = methods(study, dataset, prepared, model.info, training, classifiers)
     remarks = [*filter(None, [left_out]), *notes(prepared, training)]
