@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from tblesion.annotation.folders import optional_path
-from tblesion.dataset.findings import Audit, Corners, check_films
+from tblesion.dataset.findings import Audit, check_films
 from tblesion.dataset.load import examine_dataset, stop_at_faults
 from tblesion.dataset.table import LabelsFrom
 from tblesion.errors import InputError
@@ -12,7 +12,7 @@ from tblesion.files import StrPath, claim, write_csv
 from tblesion.labels.cases import DataSet
 from tblesion.labels.finding import Finding, in_brief
 from tblesion.lungs.crop import crop_around
-from tblesion.lungs.masks import bounds, clean, read_masks
+from tblesion.lungs.masks import Corners, bounds, clean, read_masks
 from tblesion.progress import log, track
 from tblesion.report.audit import write_audit_page
 

@@ -1,12 +1,12 @@
 """Commands on films: audit and to-png."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from tblesion.cli.labels import Classes, Exclude, Rescale, Table
+from tblesion.cli.labels import Classes, Exclude, LabelsFrom, Rescale, Table
 from tblesion.progress import log
 
 app = typer.Typer()
@@ -25,9 +25,7 @@ def audit(
     masks: Annotated[Path | None, Option(help="Lung masks, to find boxes outside the lungs or the crop.")] = None,
     exclude: Exclude = None,
     rescale: Rescale = False,
-    labels_from: Annotated[
-        Literal["folders", "names"] | None, Option(help="Take TB or normal from each film's folder or name.")
-    ] = None,
+    labels_from: LabelsFrom = None,
 ) -> None:
     """Find unreadable films, wrong labels, duplicates, leaks and shortcuts. Exits with 1 if a run would stop.
 

@@ -14,6 +14,9 @@ Classes = Annotated[Path | None, Option(help="A class list, TOML or labelImg's. 
 Table = Annotated[Path | None, Option(help="CSV or xlsx with film and label, and optionally patient and split.")]
 Rescale = Annotated[bool, Option("--rescale", help="Scale boxes that were drawn on another size of the film.")]
 Exclude = Annotated[list[str] | None, Option(metavar="FILM", help="Leave this film out. May be repeated.")]
+LabelsFrom = Annotated[
+    Literal["folders", "names"] | None, Option(help="Take TB or normal from folders, or from the endings _0 and _1.")
+]
 NewFolder = Annotated[Path, Option(help="A new or empty folder.")]
 Screened = Annotated[Path, Argument(help="The folder that `tblesion screen` wrote.")]
 MovedFilms = Annotated[Path | None, Option(help="The screened films, if they have moved since.")]
@@ -34,9 +37,7 @@ def convert(
     sizes: Annotated[
         Path | None, Option(help="Rescale from this table of film, width and height, for labels that record no size.")
     ] = None,
-    labels_from: Annotated[
-        Literal["folders", "names"] | None, Option(help="Take TB or normal from folders, or from the endings _0, _1.")
-    ] = None,
+    labels_from: LabelsFrom = None,
     exclude: Exclude = None,
     seed: Annotated[int, Option(help="For the splits that the table does not give.")] = 0,
 ) -> None:

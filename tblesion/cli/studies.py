@@ -8,12 +8,13 @@ import typer
 from typer import Argument, Option
 
 from tblesion import ranks
+from tblesion.cli.films import Films
+from tblesion.cli.labels import LabelsFrom
 from tblesion.shipped import LUNG_MODEL
 
 app = typer.Typer()
 
 StudyFile = Annotated[Path, Argument(help="The study file that `init` wrote.")]
-Films = Annotated[Path, Argument(help="A film, or a folder that is searched in depth.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU if there is one.")]
 Minutes = Annotated[float | None, Option(min=0.01, help="Fit the whole study to this time.")]
@@ -35,9 +36,7 @@ def init(
     labels: Annotated[Path | None, Option(help="labelImg's folder, or a COCO, VIA or CSV file.")] = None,
     table: Annotated[Path | None, Option(help="CSV or xlsx: film, label, and if known patient and split.")] = None,
     classes: Annotated[Path | None, Option(help="The class list. Without one, every name is a class.")] = None,
-    labels_from: Annotated[
-        Literal["folders", "names"] | None, Option(help="Take TB or normal from folders, or from _0 and _1.")
-    ] = None,
+    labels_from: LabelsFrom = None,
     rescale: Annotated[bool, Option("--rescale", help="Rescale boxes drawn on a film of another size.")] = False,
 ) -> None:
     """Write a commented study file."""

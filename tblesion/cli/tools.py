@@ -33,7 +33,7 @@ def train() -> None:
     with messages():
         from tblesion.study import by_hand
 
-        parser = _parser("Train a detector or a lung model.")
+        parser = _parser("Train a detector, a classifier or a lung model.")
         parser.add_argument("--amp", action="store_true", help="mixed precision, also where it is not the default")
         parser.add_argument("--auto-scale-lr", action="store_true", help="scale the rate to the total batch")
         parser.add_argument(
@@ -46,7 +46,7 @@ def test() -> None:
     with messages():
         from tblesion.study import by_hand
 
-        parser = _parser("Test a detector or a lung model.")
+        parser = _parser("Test a detector, a classifier or a lung model.")
         parser.add_argument("checkpoint", type=Path)
         parser.add_argument("--out", type=Path, help="write the boxes to this .pkl or .json file")
         parser.add_argument("--show", action="store_true", help="show each film with its boxes in a window")

@@ -12,8 +12,7 @@ from tblesion.dataset.survey import Shares, survey_films
 from tblesion.labels.boxes import Box, areas, intersections
 from tblesion.labels.cases import Case, DataSet
 from tblesion.labels.finding import Finding
-
-Corners = tuple[float, float, float, float]
+from tblesion.lungs.masks import Corners
 
 MIN_NEAR_LUNGS = 0.5  # of a box that does not touch the lungs' own box
 NEAR_LUNGS = (-0.04, -0.04, 0.04, 0.15)  # left, top, right, bottom, as shares of that box. Effusions lie below it

@@ -75,10 +75,10 @@ class LesionRCNN(FasterRCNN):
 
     def detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The network that is exported: B x N x classes x 4 boxes, and B x N x (classes + background) logits."""
-        boxes, logits = self._detect(images)
         if not self.test_cfg.flip:
-            return boxes, logits
-        mirrored, more = self._detect(images.flip(-1))
+            return self._detect(images)
+        both = self._detect(torch.cat([images, images.flip(-1)]))  # one pass, so that int8 covers both views
+        (boxes, mirrored), (logits, more) = (output.chunk(2) for output in both)
         x0, y0, x1, y1 = mirrored.unbind(-1)
         mirrored = torch.stack([self.size - x1, y0, self.size - x0, y1], -1)
         return torch.cat([boxes, mirrored], 1), torch.cat([logits, more], 1)

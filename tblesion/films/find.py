@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from tblesion.errors import InputError
+from tblesion.files import StrPath
 
 # A file with such a name is a film whatever it holds, so that a damaged or unsupported one is reported, not skipped.
 DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".dic", ".ima"})
@@ -13,7 +16,8 @@ FILM_SUFFIXES = DICOM_SUFFIXES | {
     *(".webp", ".gif", ".pgm", ".jp2", ".heic", ".avif"),
 }
 _OTHER_SUFFIXES = frozenset({".xml", ".txt", ".json", ".csv", ".tsv", ".xlsx", ".toml", ".html", ".md"})
-_NOT_FILMS = frozenset({"dicomdir", "dirfile", "__macosx", "$recycle.bin", "system volume information", "@eadir"})
+SYSTEM_FOLDERS = frozenset({"__macosx", "$recycle.bin", "system volume information", "@eadir"})
+_NOT_FILMS = SYSTEM_FOLDERS | {"dicomdir", "dirfile"}
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 _NAMED_BY_SCANNER = re.compile(r"(im|img|image|i)[-_]?\d+|\d+(\.\d+){3,}|\d{4,}", re.IGNORECASE)  # IM0001, or a UID
 _HEAD_BYTES = 132
@@ -50,6 +54,12 @@ def find_films(root: Path) -> dict[str, Path]:
 def film_stem(film: str) -> str:
     """A film's name without its extension. DICOM files are often named by a UID, whose last part is no extension."""
     return film.rpartition(".")[0] if _suffix(film) in FILM_SUFFIXES else film
+
+
+def require_distinct_stems(root: StrPath, films: Iterable[str]) -> None:
+    """For outputs that are named by stem, on any file system."""
+    if twice := [stem for stem, count in Counter(film_stem(film).casefold() for film in films).items() if count > 1]:
+        raise InputError(*(f"{root}: two films would share the output {stem}.png. Rename one." for stem in twice))
 
 
 def is_dicom(head: bytes) -> bool:

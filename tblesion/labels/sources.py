@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tblesion.errors import InputError
-from tblesion.films.find import film_stem
+from tblesion.films.find import SYSTEM_FOLDERS, film_stem
 from tblesion.labels import origins
 from tblesion.labels.box_list import read_box_list
 from tblesion.labels.cases import Status
@@ -20,7 +20,6 @@ from tblesion.progress import track
 PER_FILM = (".xml", ".txt", ".json")  # in the order in which labelImg looks for them
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 CLASS_LISTS = ("classes.txt", "predefined_classes.txt")
-SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "@eadir")
 
 
 @dataclass

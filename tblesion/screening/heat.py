@@ -1,6 +1,5 @@
 """Class activation maps in the pixels of the films."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from PIL import Image
 from tblesion.classifiers.maps import Maps
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_csv
-from tblesion.films.find import film_stem, find_films
+from tblesion.films.find import film_stem, find_films, require_distinct_stems
 from tblesion.films.read import read_film
 from tblesion.films.write import write_png
 from tblesion.lungs.crop import Crop
@@ -55,8 +54,7 @@ def heat_maps(
     folder, found, out = ModelFolder.open(Path(model)), find_films(Path(films)), Path(out)
     if folder.info.kind != "classifier":
         raise InputError(f"{model}: is a detector, which draws boxes. Give a run's classifiers/ensemble/model.")
-    if twice := [stem for stem, count in Counter(film_stem(film).casefold() for film in found).items() if count > 1]:
-        raise InputError(*(f"{films}: two films would share the maps of {stem}. Rename one." for stem in twice))
+    require_distinct_stems(films, found)
     if method:
         from tblesion.screening.cam_library import LibraryNetwork
 

@@ -1,6 +1,5 @@
 """Lung masks for a folder of films."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from PIL import Image
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_json
 from tblesion.films.film import UnreadableFilm
-from tblesion.films.find import film_stem, find_films
+from tblesion.films.find import film_stem, find_films, require_distinct_stems
 from tblesion.films.write import write_png
 from tblesion.lungs.finder import LungFinder, read_lung_model
 from tblesion.lungs.masks import overlap, read_masks
@@ -24,8 +23,7 @@ def find_lungs(
     """Write `STEM.png`, a mask of the film's size, for each film. With true masks in `truth`, also metrics.json."""
     found, out = find_films(Path(films)), Path(out)
     names = {film: f"{film_stem(film)}.png" for film in found}
-    if twice := [name for name, count in Counter(map(str.casefold, names.values())).items() if count > 1]:
-        raise InputError(*(f"{films}: two films would share the mask {name}. Rename one." for name in twice))
+    require_distinct_stems(films, found)
     finder = LungFinder(read_lung_model(Path(model)))
     claim(out, "lungs", [*names.values(), *(["metrics.json"] if truth else [])])
 

@@ -16,14 +16,13 @@ from tblesion.classifiers.config import digest, ready
 from tblesion.dataset.crops import Prepared
 from tblesion.detection.config import without
 from tblesion.evaluation.classifiers import ENSEMBLE
-from tblesion.files import sha256
 from tblesion.labels.cases import Split
 from tblesion.progress import log
 from tblesion.screening.classifier import write_classifier, write_ensemble
 from tblesion.screening.export import trained
 from tblesion.screening.folder import ModelFolder
 from tblesion.study.classifier_recipe import LEAST_STEPS
-from tblesion.study.model_stages import model_stage, train_stage
+from tblesion.study.model_stages import given_weights, model_stage, train_stage
 from tblesion.study.stages import Stage
 from tblesion.training.runner import Stopwatch, train
 
@@ -106,9 +105,8 @@ def _inputs(config: Config, prepared: Prepared) -> list[object]:
     recipe = {
         key: value for key, value in config.to_dict().items() if key not in ("data_root", "colony", "original_head")
     }
-    given = [Path(name) for name in (config.model.backbone.get("pretrained"), config.get("load_from")) if name]
     splits = [Split.TRAIN, Split.VAL] if _validates(config) else [Split.TRAIN]
-    return [recipe, [sha256(path) for path in given if path.is_file()], [digest(prepared, split) for split in splits]]
+    return [recipe, given_weights(config), [digest(prepared, split) for split in splits]]
 
 
 def _validates(config: Config) -> bool:

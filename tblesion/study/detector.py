@@ -21,7 +21,7 @@ from tblesion.progress import log
 from tblesion.screening.crops import read_crops
 from tblesion.screening.export import trained
 from tblesion.screening.torch_network import TorchNetwork, build_detector
-from tblesion.study.model_stages import train_stage
+from tblesion.study.model_stages import given_weights, train_stage
 from tblesion.study.prepare import CONFIG
 from tblesion.study.schedule import fit_steps
 from tblesion.study.stages import Stage
@@ -121,8 +121,7 @@ def round_steps(config: Config) -> int:
 
 def _inputs(config: Config, prepared: Prepared) -> list[object]:
     recipe = {key: value for key, value in config.to_dict().items() if key not in ("data_root", "mining")}
-    given = [Path(name) for name in (config.model.backbone.get("pretrained"), config.get("load_from")) if name]
-    return [recipe, [sha256(path) for path in (prepared.coco(Split.TRAIN), *given) if path.is_file()]]
+    return [recipe, sha256(prepared.coco(Split.TRAIN)), given_weights(config)]
 
 
 def _for_training(config: Config) -> Config:

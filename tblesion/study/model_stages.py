@@ -8,11 +8,18 @@ from typing import Any
 from mmengine.config import Config
 
 from tblesion import ranks
+from tblesion.files import sha256
 from tblesion.progress import log
 from tblesion.screening.folder import INFO, ModelFolder, new_model_folder
 from tblesion.study.stages import Stage
 from tblesion.training.checkpoints import final_checkpoint
 from tblesion.training.runner import train
+
+
+def given_weights(config: Config) -> list[str]:
+    """The checksums of the files that training starts from, as part of a stage's inputs."""
+    names = config.model.backbone.get("pretrained"), config.get("load_from")
+    return [sha256(Path(name)) for name in names if name and Path(name).is_file()]
 
 
 def train_stage(stage: Stage, config: Config, title: str, **result: Any) -> None:

@@ -97,13 +97,11 @@ class TimmEncoder(nn.Module):
         frozen_stride: int = 0,
         frozen_norms: bool = False,
         widths: Sequence[int] | None = None,
-        drop_path: float = 0.0,
     ) -> None:
         super().__init__()
         if name not in timm.list_models(name):
             raise InputError(f"model.backbone.name is {name!r}, which timm does not have. See timm.list_models().")
         options: dict[str, Any] = {"channels": widths, "stem_width": widths[0]} if widths else {}
-        options |= {"drop_path_rate": drop_path} if drop_path else {}
         with torch.device("meta"):
             every: Any = timm.create_model(name, features_only=True, **options).feature_info
         levels = [every.reduction().index(stride) for stride in strides]
