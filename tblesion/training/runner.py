@@ -22,6 +22,7 @@ from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.training import schedule  # noqa: F401
 from tblesion.training.checkpoints import last_checkpoint, read_checkpoint
+from tblesion.training.convolution import use_planar_weight_gradients
 from tblesion.training.hooks import SeedEachStep, ShowProgress, StopOnNaN, ValidateTheSavedModel
 
 CONFIG_NAME = "trained_config.py"
@@ -42,6 +43,8 @@ class SafeRunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: torch.nn.Module) -> torch.nn.Module:
+        if torch.backends.cpu.get_cpu_capability() == "AVX2":
+            use_planar_weight_gradients(model)
         warnings.filterwarnings(
             "ignore", "Grad strides do not match"
         )  # of 1 x 1 kernels, where they are the same layout
