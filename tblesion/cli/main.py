@@ -49,10 +49,23 @@ def messages() -> Iterator[None]:
     except MemoryError:
         console.print("error: there is not enough memory for these inputs.")
         sys.exit(1)
-    except ModuleNotFoundError as error:
-        install = '".[papers]"' if error.name in ("optuna", "pytorch_grad_cam") else "."
-        console.print(f"error: this command needs {error.name}, which is not installed. Run `pip install {install}`")
+    except ImportError as error:
+        if error.name != "cv2" and not isinstance(error, ModuleNotFoundError):
+            raise
+        console.print(f"error: {_how_to_install(error)}")
         sys.exit(1)
+
+
+def _how_to_install(error: ImportError) -> str:
+    if error.name == "cv2":
+        from importlib.metadata import version
+
+        return (
+            f"OpenCV cannot load ({error}): on a server without a desktop, run `pip install --force-reinstall "
+            f"--no-deps opencv-python-headless=={version('opencv-python')}`."
+        )
+    install = '".[papers]"' if error.name in ("optuna", "pytorch_grad_cam") else "."
+    return f"this command needs {error.name}, which is not installed. Run `pip install {install}`"
 
 
 def main() -> None:

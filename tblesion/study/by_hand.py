@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from mmengine import dump
 from mmengine.config import Config
+from mmengine.visualization import Visualizer
 from PIL import Image
 
 from tblesion.classifiers import config as classifiers
@@ -133,8 +134,6 @@ def _draw(
     truth: DataSet, classes: Sequence[str], readings: Sequence[Reading], folder: Path | None, wait_time: float | None
 ) -> None:
     """True boxes in blue, the model's in orange."""
-    from mmengine.visualization import Visualizer  # after tblesion.training, which says what to do if OpenCV fails
-
     assert truth.folder is not None
     canvas = Visualizer()
     cases = {case.film: case for case in truth.cases}

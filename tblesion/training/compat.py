@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
-from importlib.metadata import version
 from types import ModuleType
 from typing import NoReturn
 
@@ -35,14 +34,6 @@ class _Operators(ModuleType):
 
         return missing
 
-
-try:
-    import cv2  # noqa: F401
-except ImportError as error:
-    raise InputError(
-        f"OpenCV cannot load ({error}): on a server without a desktop, run `pip install --force-reinstall --no-deps "
-        f"opencv-python-headless=={version('opencv-python')}`."
-    ) from error
 
 warnings.filterwarnings("ignore", module=r"(.*[\\/])?(mmcv|mmdet|mmengine|imgaug|imagecorruptions)\b")
 warnings.filterwarnings("ignore", message=r"`torch\.jit\.\w+` is deprecated")
