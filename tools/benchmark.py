@@ -69,7 +69,7 @@ class Bench:
             path, options = self.config(recipe)
             options |= {"work_dir": str(work_dir), "resume": True, "train_cfg.max_iters": 2}
             train(ready(read_config(path, options)), "Making weights")
-            meta = {"dataset_meta": {"classes": self.prepared.classes}}
+            meta = {"dataset_meta": {"classes": self.prepared.truth.classes}}
             torch.save({"meta": meta, "state_dict": stock_weights(trained(work_dir)[1])}, work_dir / "stock.pth")
         return work_dir
 
@@ -79,7 +79,7 @@ class Bench:
         options: dict[str, Any] = {"model": {"_delete_": True, **model}}
         if own_defaults:
             options = {"model.neck": {"_delete_": True, **model["neck"]}, "model.backbone.init_cfg": None}
-            options["model.roi_head.bbox_head.num_classes"] = len(self.prepared.classes)
+            options["model.roi_head.bbox_head.num_classes"] = len(self.prepared.truth.classes)
         return {"options": options, "size": config.model.size, "weights": str(self.start(recipe) / "stock.pth")}
 
     def films(self, count: int) -> list[str]:
@@ -127,7 +127,7 @@ class Bench:
                 "data_root": str(self.prepared.folder),
                 "ann_file": self.prepared.coco(Split.TRAIN).name,
                 "data_prefix": {"img": "crops"},
-                "metainfo": {"classes": self.prepared.classes},
+                "metainfo": {"classes": self.prepared.truth.classes},
             }
             loader = {"batch_size": batch, "dataset": dataset, "sampler": {"type": "InfiniteSampler"}}
             job["options"] |= NO_LOOPS | ENDLESS | {"train_dataloader": loader, "load_from": job["weights"]}

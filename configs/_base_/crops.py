@@ -20,9 +20,6 @@ test_cfg = dict()
 val_evaluator = dict(type="LesionFigures")
 test_evaluator = dict(type="LesionFigures")
 
-# Whether the names that the class list ignores are learnt as one more class, other_finding.
-learn_ignored_names = False
-
 # Each round trains for `share` of max_iters more, from `rate` times the learning rate, and takes up to
 # `boxes_per_film` false boxes from each normal film.
 mining = dict(rounds=1, share=0.25, rate=0.3, boxes_per_film=3)

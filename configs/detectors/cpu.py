@@ -4,7 +4,6 @@ _base_ = ["./faster_rcnn_r50_fpn.py"]
 # What is "auto" below follows from the training films. The input is sized so that the median lesion is `median_lesion`
 # px across, within `sizes`. Each film is drawn `passes` times, within `films_drawn` in all.
 plan = dict(median_lesion=38, sizes=(256, 512), batch_size=4, passes=40, films_drawn=(8_000, 100_000))
-learn_ignored_names = True
 
 model = dict(
     size="auto",

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,6 @@ from tblesion.lungs.finder import LungFinder, read_lung_model
 from tblesion.lungs.masks import Corners
 from tblesion.progress import in_threads, track
 
-OTHER = "other_finding"  # a detector's class for the findings that the class list ignores
 LEAST_INSIDE = 0.3  # a lesion with less of its box in the crop is ignored in training, and still counts in the figures
 
 
@@ -43,7 +42,6 @@ class CropIndex(BaseModel):
     size: int
     margin: Corners
     referral_classes: list[str]
-    other_findings: list[str] = []  # the names that OTHER stands for
     warnings: list[str]  # what the audit says of the whole set, such as a shortcut
     crops: dict[str, CropRecord]
 
@@ -70,13 +68,8 @@ class Prepared:
         return self.folder / "lungs.onnx"
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        """The detector's."""
-        return (*self.truth.classes, OTHER) if self.index.other_findings else self.truth.classes
-
-    @property
     def referral_labels(self) -> list[int]:
-        return [self.classes.index(name) for name in self.index.referral_classes]
+        return [self.truth.classes.index(name) for name in self.index.referral_classes]
 
     def coco(self, split: Split) -> Path:
         return self.folder / f"{split}.json"
@@ -132,7 +125,6 @@ def write_prepared(
     size: int,
     referral_classes: list[str],
     warnings: list[str],
-    other_findings: Sequence[str] = (),
 ) -> Prepared:
     assert dataset.folder is not None
     write_coco(out / "films.json", dataset)
@@ -144,7 +136,6 @@ def write_prepared(
         size=size,
         margin=MARGIN,
         referral_classes=referral_classes,
-        other_findings=list(other_findings),
         warnings=warnings,
         crops=dict(records),
     )

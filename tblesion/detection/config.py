@@ -31,7 +31,7 @@ def ready(config: Config) -> Config:
             f"{prepared.folder}: its crops are {prepared.index.size} px, but model.size is {config.model.size}. "
             "Name this config as the study's `recipe`, and run `tblesion prepare` again."
         )
-    config.model.roi_head.bbox_head.num_classes = len(prepared.classes)
+    config.model.roi_head.bbox_head.num_classes = len(prepared.truth.classes)
     config.trained_on = sha256(prepared.coco(Split.TRAIN))
     for loop in ("val", "test"):
         loader = config.get(f"{loop}_dataloader")

@@ -14,9 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 import tblesion.training  # noqa: F401
-from tblesion.dataset.crops import OTHER, Prepared
+from tblesion.dataset.crops import Prepared
 from tblesion.detection.sampling import IGNORED, MINED, PADDING
-from tblesion.labels.boxes import Box
 from tblesion.labels.cases import Case, Split, Status
 from tblesion.labels.coco import read_coco
 from tblesion.labels.readings import Reading
@@ -37,27 +36,22 @@ class LungCrops(Dataset[dict[str, Tensor]]):
     def __init__(self, data_root: str, split: str, balanced: bool = False, mined: str | None = None) -> None:
         self.prepared = Prepared(Path(data_root))
         crops = read_coco(self.prepared.coco(Split(split)))
-        self.classes, self.cases = self.prepared.classes, list(crops.cases)
+        self.classes, self.cases = crops.classes, list(crops.cases)
         self.mined = json.loads(Path(mined).read_bytes()) if mined else {}
         if balanced:
-            boxed = [case for case in self.cases if any(self._label(box) != IGNORED for box in case.boxes)]
+            boxed = [case for case in self.cases if any(not box.ignored for box in case.boxes)]
             normals = [case for case in self.cases if case.status is Status.NORMAL]
             hard = [case for case in normals if case.film in self.mined]
             easy = [case for case in normals if case.film not in self.mined]
             normals = _repeated(hard, len(easy)) + easy
             self.cases = _repeated(boxed, len(normals)) + normals
 
-    def _label(self, box: Box) -> int:
-        if box.name in self.prepared.index.other_findings:
-            return self.classes.index(OTHER)
-        return IGNORED if box.ignored else self.classes.index(box.name)
-
     def __len__(self) -> int:
         return len(self.cases)
 
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         case = self.cases[index]
-        rows = [(*box.corners, self._label(box)) for box in case.boxes]
+        rows = [(*box.corners, IGNORED if box.ignored else self.classes.index(box.name)) for box in case.boxes]
         rows += [(x0, y0, x1, y1, MINED) for x0, y0, x1, y1 in self.mined.get(case.film, ())]
         boxes = torch.tensor(rows or [(0, 0, 0, 0, PADDING)], dtype=torch.float32)
         return {
@@ -99,5 +93,5 @@ class LesionFigures(BaseMetric):
 
     def compute_metrics(self, results: list[Reading]) -> dict[str, float]:
         self.readings = list(results)
-        figures = summarise(self.truth.cases, results, self.prepared.classes)
+        figures = summarise(self.truth.cases, results, self.truth.classes)
         return {name: value for name, value in figures.items() if value is not None}

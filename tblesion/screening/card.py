@@ -47,7 +47,6 @@ def model_card(info: Mapping[str, Any], kind: str) -> str:
         "It is a research tool and not a medical device.",
         "",
         f"- Classes: {_names(info['classes'])}.",
-        *([f"- The last class stands for: {_names(info['other_findings'])}."] if info["other_findings"] else []),
         f"- A film's score is its {rule} among: {_names(info['referral_classes'])}.",
         *(of_maps if members else []),
         f"- Threshold: {threshold}. {_names([info['threshold_method']])}",

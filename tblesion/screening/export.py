@@ -70,10 +70,9 @@ def write_unjudged(folder: Path, config: Config, weights: dict[str, torch.Tensor
         prepared,
         detector_graph(architecture, weights),
         weights,
-        classes=list(prepared.classes),
+        classes=list(prepared.truth.classes),
         referral_classes=prepared.index.referral_classes,
-        ignored_names=sorted(ignored - {*prepared.classes, *prepared.index.other_findings}),
-        other_findings=prepared.index.other_findings,
+        ignored_names=sorted(ignored - set(prepared.truth.classes)),
         decoding=config.model.test_cfg.rcnn.to_dict(),
         architecture=architecture,
     )

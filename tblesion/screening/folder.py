@@ -29,7 +29,6 @@ class ModelInfo(BaseModel):
     classes: list[str] = Field(min_length=1)
     referral_classes: list[str] = Field(min_length=1)
     ignored_names: list[str]
-    other_findings: list[str] = []  # the names that its last class stands for, if any
     size: int = Field(gt=0)
     margin: Corners
     decoding: Decoding | MapDecoding

@@ -92,7 +92,7 @@ def checked(graph: bytes, decoding: AnyDecoding, prepared: Prepared) -> bytes | 
         return None
     faster = quantize(graph, calibration_crops(prepared))
     exact, int8 = (read_crops(GraphNetwork(each, len(cases)), decoding, prepared, cases) for each in (graph, faster))
-    keep = costs_no_accuracy(cases, exact, int8, prepared.classes)
+    keep = costs_no_accuracy(cases, exact, int8, prepared.truth.classes)
     log.info(
         "On %d validation films, int8 %s.",
         len(cases),

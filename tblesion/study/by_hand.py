@@ -93,7 +93,7 @@ def test(
             _write_boxes(out, metric.prepared.truth, metric.readings)
         if show or show_dir:
             folder = show_dir and Path(settings.work_dir, show_dir)
-            _draw(metric.truth, metric.prepared.classes, metric.readings, folder, wait_time if show else None)
+            _draw(metric.truth, metric.readings, folder, wait_time if show else None)
     return figures
 
 
@@ -110,7 +110,6 @@ def _write_boxes(out: Path, truth: DataSet, readings: Sequence[Reading]) -> None
             }
             for reading in readings
             for (x0, y0, x1, y1), score, label in reading.detections.rows()
-            if label < len(truth.classes)  # films.json has no category for the other findings
         ]
         write_json(out, results, indent=None)
         return
@@ -130,9 +129,7 @@ def _write_boxes(out: Path, truth: DataSet, readings: Sequence[Reading]) -> None
         dump(samples, partial)
 
 
-def _draw(
-    truth: DataSet, classes: Sequence[str], readings: Sequence[Reading], folder: Path | None, wait_time: float | None
-) -> None:
+def _draw(truth: DataSet, readings: Sequence[Reading], folder: Path | None, wait_time: float | None) -> None:
     """True boxes in blue, the model's in orange."""
     assert truth.folder is not None
     canvas = Visualizer()
@@ -141,7 +138,7 @@ def _draw(
         canvas.set_image(read_film(truth.folder / reading.film).pixels[..., None].repeat(3, 2))
         found = reading.detections[reading.detections.scores > SHOWN_ABOVE]
         true = [(box.corners, box.name, "deepskyblue") for box in cases[reading.film].boxes if not box.ignored]
-        drawn = [(corners, f"{classes[label]} {score:.2f}", "orange") for corners, score, label in found.rows()]
+        drawn = [(corners, f"{truth.classes[label]} {score:.2f}", "orange") for corners, score, label in found.rows()]
         for corners, text, colour in true + drawn:
             canvas.draw_bboxes(np.array(corners), edge_colors=colour)
             canvas.draw_texts(text.replace("$", r"\$"), np.array(corners[:2]), colors=colour)

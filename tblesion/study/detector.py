@@ -51,7 +51,7 @@ def screen_at_own_threshold(work_dir: Path, prepared: Prepared, truth: DataSet) 
     val = prepared.truth.of_split(Split.VAL).cases
     readings = score(work_dir, prepared, [*val, *truth.cases])
     threshold, method = choose_threshold(*film_arrays(val, readings[: len(val)]))
-    return Screening(prepared.classes, readings[len(val) :], threshold, method, truth.folder)
+    return Screening(prepared.truth.classes, readings[len(val) :], threshold, method, truth.folder)
 
 
 def train_detector(prepared: Prepared, out: Path, minutes: float | None, started: float) -> Training:
@@ -148,7 +148,7 @@ def _validate(stage: Stage, prepared: Prepared) -> dict[str, float | None]:
     check = Stage(stage.folder / "validation", *inputs)
     if not check.done:
         check.begin()
-        figures = summarise(cases, score(stage.folder, prepared, cases), prepared.classes)
+        figures = summarise(cases, score(stage.folder, prepared, cases), prepared.truth.classes)
         ranks.on_first(write_json, check.folder / "metrics.json", figures)
         check.finish(figures)
     return check.result

@@ -6,7 +6,7 @@ from pathlib import Path
 from mmengine.config import Config
 
 from tblesion.classifiers.maps import MapDecoding
-from tblesion.dataset.crops import OTHER, Prepared
+from tblesion.dataset.crops import Prepared
 from tblesion.labels.cases import DataSet, Split
 from tblesion.screening.folder import ModelInfo
 from tblesion.study.classifiers import Classifiers, Member
@@ -58,11 +58,10 @@ def _schedule(config: Config) -> str:
 
 def _detector(study: Study, training: Training, info: ModelInfo) -> dict[str, str]:
     model = training.config.model
-    others = f" The class {OTHER} stands for: {', '.join(info.other_findings)}." if info.other_findings else ""
     return {
         "Detector": f"Faster R-CNN with {NECKS.get(model.neck.type, model.neck.type)} on {model.backbone.name} was "
         f"{_schedule(training.config)} and seed {study.seed}. A film's score is its highest lesion score among: "
-        f"{', '.join(info.referral_classes)}.{others}",
+        f"{', '.join(info.referral_classes)}.",
         "Mining": training.no_mining or _mining(training),
     }
 

@@ -5,8 +5,7 @@ from pathlib import Path
 from tblesion.annotation.audit import audit_dataset
 from tblesion.classifiers.config import NOTHING_TO_LEARN
 from tblesion.classifiers.targets import classes_of
-from tblesion.dataset.crops import OTHER, Prepared, cut_crops, write_prepared
-from tblesion.detection.classes import other_findings
+from tblesion.dataset.crops import Prepared, cut_crops, write_prepared
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_text
 from tblesion.labels.cases import DataSet, Split
@@ -53,8 +52,7 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
         raise InputError(
             f"{study.films}: too few films are labelled to keep any for validation. Label more, or raise `val`."
         )
-    others = other_findings(dataset) if config.get("learn_ignored_names") else []
-    classes = (*dataset.classes, OTHER) if others else dataset.classes
+    classes = dataset.classes
     known, wanted = ClassMap.of(classes), study.referral_classes or classes
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"`referral_classes` names {', '.join(unknown)}. The classes are {', '.join(classes)}.")
@@ -72,7 +70,7 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
     log.info("Films: %s. Classes: %s.", counts, ", ".join(dataset.classes or classes_of(dataset)))
     for note in dataset.notes:
         log.info("%s", note)
-    return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"], others)
+    return write_prepared(dataset, records, out, config.model.size, referral, stage.result["warnings"])
 
 
 def crops_of_size(size: int, prepared: Prepared, dataset: DataSet, out: Path) -> Prepared:

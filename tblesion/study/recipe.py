@@ -3,7 +3,6 @@
 import torch
 from mmengine.config import Config
 
-from tblesion.detection.classes import other_findings
 from tblesion.detection.config import is_detector
 from tblesion.detection.plan import plan
 from tblesion.errors import InputError
@@ -30,7 +29,6 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
             f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
         )
     config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
-    others = bool(config.get("learn_ignored_names") and other_findings(dataset))
-    config.model.roi_head.bbox_head.num_classes = len(dataset.classes) + others
+    config.model.roi_head.bbox_head.num_classes = len(dataset.classes)
     plan(config, dataset.of_split(Split.TRAIN).cases)
     return config

@@ -3,11 +3,10 @@ import pytest
 import torch
 from mmengine.config import Config
 
-from tblesion.detection.classes import other_findings
 from tblesion.detection.necks import with_neck
 from tblesion.detection.plan import plan
 from tblesion.labels.boxes import Box
-from tblesion.labels.cases import Case, DataSet, Split, Status
+from tblesion.labels.cases import Case, Status
 from tblesion.shipped import CONFIGS
 from tblesion.training.config import read_config
 
@@ -69,15 +68,3 @@ def test_a_planned_detector_runs_with_each_neck(build, start, neck):
         boxes, logits = build(config.model).eval()(torch.rand(1, 1, 256, 256) * 255)
     assert boxes.shape[1] == logits.shape[1] == 200
     assert logits.isfinite().all()
-
-
-def test_other_findings_are_the_ignored_names_of_tb_films_alone():
-    def case(status, *names, split=Split.TRAIN):
-        return Case("a.png", 9, 9, status, tuple(Box(name, 0, 0, 5, 5, ignored=True) for name in names), split=split)
-
-    cases = (
-        case(Status.TB_UNLOCALISED, "cavity", "pacemaker", "nodule"),
-        case(Status.NOT_TB, "pacemaker"),
-        case(Status.TB_UNLOCALISED, "scar", split=Split.TEST),
-    )
-    assert other_findings(DataSet(("nodule",), cases)) == ["cavity"]
