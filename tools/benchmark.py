@@ -164,17 +164,13 @@ class Bench:
         (folder / "films").mkdir()
         for number, film in enumerate(self.films(count)):
             shutil.copyfile(film, folder / "films" / f"{number}{Path(film).suffix}")
-        line = [
-            sys.executable,
-            "-m",
-            "tblesion",
-            "screen",
-            self.options.model,
-            folder / "films",
-            "--out",
-            folder / "out",
-        ]
-        yield lambda: _seconds(partial(subprocess.run, line, check=True, capture_output=True)) / count
+        line = [sys.executable, "-m", "tblesion", "screen", self.options.model, folder / "films", "--out"]
+
+        def turn() -> float:
+            fresh = mkdtemp(dir=folder)  # in an earlier folder, `screen` would find its films scored already
+            return _seconds(partial(subprocess.run, [*line, fresh], check=True, capture_output=True)) / count
+
+        yield turn
 
     @contextmanager
     def stock_start(self) -> Iterator[Callable[[], float]]:
