@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco
 
-from tblesion.labels.boxes import Detections, areas
+from tblesion.labels.boxes import Detections, areas, as_coco
 
 CANDIDATES = 300
 
@@ -46,7 +46,7 @@ class Decoding:
     def _suppress(self, found: Detections, groups: NDArray[np.int64]) -> Detections:
         kept: list[int] = []
         corners = []
-        boxes = np.concatenate([found.corners[:, :2], found.corners[:, 2:] - found.corners[:, :2]], 1)
+        boxes = as_coco(found.corners)
         alive = np.ones(len(found), bool)
         while alive.any() and len(kept) < self.max_per_img:
             best = int(alive.argmax())

@@ -55,6 +55,11 @@ def as_corners(boxes: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(boxes, np.float64).reshape(-1, 4)
 
 
+def as_coco(corners: NDArray[np.floating]) -> NDArray[np.floating]:
+    """N x 4 corners as x, y, width and height, which pycocotools takes."""
+    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+
+
 def areas(boxes: ArrayLike) -> NDArray[np.float64]:
     x0, y0, x1, y1 = as_corners(boxes).T
     return (x1 - x0) * (y1 - y0)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco
 
-from tblesion.labels.boxes import Detections, areas, as_corners
+from tblesion.labels.boxes import Detections, areas, as_coco, as_corners
 from tblesion.labels.cases import Case
 from tblesion.metrics.arrays import Flags, Floats, Ints
 
@@ -98,7 +98,7 @@ def _overlaps(
     film: Ints, corners: Floats, true_film: Ints, true_corners: Floats, ignored: Flags
 ) -> tuple[Ints, Ints, Floats]:
     """Each detection and true box that could match, and their IoU. With an ignored box it is the share covered."""
-    found, true = (np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]) for boxes in (corners, true_corners))
+    found, true = as_coco(corners), as_coco(true_corners)
     crowd = ignored.astype(np.uint8)
     shared = np.intersect1d(film, true_film)
     ends = [np.searchsorted(films, shared + step).tolist() for films in (film, true_film) for step in (0, 1)]

@@ -45,11 +45,10 @@ def ablate(study: StrPath, *, out: StrPath, necks: Sequence[Neck] = NECKS, seeds
 
 
 def _compare(prepared: Prepared, necks: Sequence[Neck], seeds: range, out: Path) -> dict[str, Any]:
-    dataset = prepared.truth
     recipe = read_config(prepared.folder / CONFIG)
     configs = {neck: with_neck(recipe, neck) for neck in necks}
-    tested = judged_on(dataset)
-    truth, mines = dataset.of_split(tested), bool(minable(prepared))
+    tested = judged_on(prepared.truth)
+    truth, mines = prepared.truth.of_split(tested), bool(minable(prepared))
 
     arms: dict[str, list[Screening]] = defaultdict(list)
     notes = []

@@ -88,8 +88,7 @@ def train_on(
     """A round of mining, unless `start` draws no false box. The `control` takes as many normals at random instead."""
     config = deepcopy(config)
     settings = config.mining
-    inputs = [start.key, {key: value for key, value in settings.items() if key != "rounds"}]
-    stage = Stage(folder, *inputs, *["control"] * control)
+    stage = Stage(folder, start.key, {key: value for key, value in settings.items() if key != "rounds"}, control)
     config.randomness.seed += number
     mined: Mined = stage.result.get("mined", {})
     if not stage.done:

@@ -19,6 +19,7 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
     changes = {
         "data_root": ".",
         "randomness.seed": study.seed,
+        "model.roi_head.bbox_head.num_classes": len(dataset.classes),
         "train_cfg.max_iters": study.steps,
         "mining.rounds": study.mining_rounds,
         "model.backbone.pretrained": study.weights and str(study.weights),
@@ -29,6 +30,5 @@ def detector_recipe(study: Study, dataset: DataSet) -> Config:
             f"[options] sets {', '.join(unknown)}, which no config has. Put study settings above [options]."
         )
     config.merge_from_dict({key: value for key, value in changes.items() if value is not None} | options)
-    config.model.roi_head.bbox_head.num_classes = len(dataset.classes)
     plan(config, dataset.of_split(Split.TRAIN).cases)
     return config

@@ -45,9 +45,7 @@ class SafeRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: torch.nn.Module) -> torch.nn.Module:
         if torch.backends.cpu.get_cpu_capability() == "AVX2":
             use_planar_weight_gradients(model)
-        warnings.filterwarnings(
-            "ignore", "Grad strides do not match"
-        )  # of 1 x 1 kernels, where they are the same layout
+        warnings.filterwarnings("ignore", "Grad strides do not match")  # of 1 x 1 kernels, whose layouts are alike
         if not self.distributed or torch.cuda.is_available():
             return super().wrap_model(model_wrapper_cfg, model)
         unused = self.cfg.get("find_unused_parameters", False)  # as MMEngine does it, but with no GPU to name
