@@ -6,6 +6,7 @@ from pathlib import Path
 from tblesion.annotation.folders import optional_path
 from tblesion.dataset.findings import Audit, check_films
 from tblesion.dataset.load import examine_dataset, stop_at_faults
+from tblesion.dataset.survey import Look
 from tblesion.dataset.table import LabelsFrom
 from tblesion.errors import InputError
 from tblesion.files import StrPath, claim, write_csv
@@ -54,12 +55,13 @@ def audit_dataset(
     out: Path,
     lungs: Mapping[str, Corners] | None = None,
     crops: Mapping[str, Corners] | None = None,
+    looks: Mapping[str, Look] | None = None,
 ) -> list[Finding]:
     """Audit a study's data set, and raise InputError with every finding that stops a run. Returns the others.
 
     `lungs` and `crops` give the box around the lungs and the crop of each film, in the film's own pixels.
     """
-    result = check_films(dataset, (), lungs or {}, crops or {})
+    result = check_films(dataset, (), lungs or {}, crops or {}, looks)
     _write(result, out)
     try:
         stop_at_faults(list(result.findings))

@@ -12,6 +12,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from tblesion.dataset.load import stop_at_faults
+from tblesion.dataset.survey import Look, look_at
 from tblesion.errors import InputError
 from tblesion.files import atomic, write_text
 from tblesion.films.film import UnreadableFilm
@@ -82,31 +83,40 @@ class Prepared:
         return self.index.crops[film].crop.reading(film, found, self.index.size, self.referral_labels)
 
 
-def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[str, CropRecord]:
-    """Cut the crop of each film that has a split, unless `out` holds it already."""
+def cut_crops(
+    dataset: DataSet, out: Path, size: int, lung_model: Path
+) -> tuple[dict[str, CropRecord], dict[str, Look]]:
+    """Cut the crop of each film that has a split, unless `out` holds it already.
+
+    Also returns the audit's look at each film that was read, so that no film is decoded twice.
+    """
     assert dataset.folder is not None
     films, graph = dataset.folder, read_lung_model(lung_model)
     finder = LungFinder(graph)
     settings = _digest(graph, size, MARGIN)
     known = Prepared(out).index.crops if (out / "crops.json").is_file() else {}
+    looks = {}
 
-    def cut(film: str) -> CropRecord | UnreadableFilm:
+    def cut(case: Case) -> CropRecord | UnreadableFilm:
+        film = case.film
         stat = (films / film).stat()
         source = _digest(settings, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         if (record := known.get(film)) and record.source == source and (out / "crops" / record.file).is_file():
             return record
         try:
-            cropped = finder.crop(films / film, size)
+            whole = finder.read(films / film, size)
         except UnreadableFilm as fault:
             return fault
+        cropped = finder.cut(whole, size)
+        looks[film] = look_at(whole, case, cropped.fingerprint)
         file = _digest(cropped.pixels.tobytes(), film) + ".png"
         write_png(out / "crops" / file, cropped.pixels)
         return CropRecord(
             file=file, source=source, crop=cropped.crop, lungs=cropped.lungs, fingerprint=cropped.fingerprint.hex()
         )
 
-    names = [case.film for case in dataset.cases if case.split]
-    results = dict(zip(names, track(in_threads(cut, names), "Cropping the lungs", len(names)), strict=True))
+    cases = {case.film: case for case in dataset.cases if case.split}
+    results = dict(zip(cases, track(in_threads(cut, cases.values()), "Cropping the lungs", len(cases)), strict=True))
     records = {film: record for film, record in results.items() if isinstance(record, CropRecord)}
     if len(records) < len(results):
         faults = {film: fault for film, fault in results.items() if isinstance(fault, UnreadableFilm)}
@@ -115,7 +125,7 @@ def cut_crops(dataset: DataSet, out: Path, size: int, lung_model: Path) -> dict[
         (out / "crops" / stale).unlink(missing_ok=True)
     with atomic(Prepared(out).lung_model) as partial:
         partial.write_bytes(graph)
-    return records
+    return records, looks
 
 
 def write_prepared(

@@ -8,7 +8,7 @@ import numpy as np
 from tblesion.dataset.duplicates import duplicate_findings, find_copies
 from tblesion.dataset.shortcuts import Cue, measure_cues, shortcut_findings
 from tblesion.dataset.splits import find_leaks
-from tblesion.dataset.survey import Shares, survey_films
+from tblesion.dataset.survey import Look, Shares, survey_films
 from tblesion.labels.boxes import Box, areas, intersections
 from tblesion.labels.cases import Case, DataSet
 from tblesion.labels.finding import Finding
@@ -33,10 +33,14 @@ class Audit:
 
 
 def check_films(
-    dataset: DataSet, known: Sequence[Finding], lungs: Mapping[str, Corners], crops: Mapping[str, Corners]
+    dataset: DataSet,
+    known: Sequence[Finding],
+    lungs: Mapping[str, Corners],
+    crops: Mapping[str, Corners],
+    looks: Mapping[str, Look] | None = None,
 ) -> Audit:
     """Add to the `known` findings. `lungs` and `crops` give a box per film, in the film's pixels."""
-    survey = survey_films(dataset)
+    survey = survey_films(dataset, looks)
     copies = [[survey.cases[position] for position in group] for group in find_copies(survey.prints)]
     cues = measure_cues(survey.cases, survey.borders)
     findings = [*known, *survey.refused, *find_leaks(dataset.cases), *shortcut_findings(cues)]

@@ -1,6 +1,7 @@
 """One pass over the pixels of every film, which keeps under a kilobyte of each."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -40,19 +41,24 @@ class Survey:
     refused: list[Finding] = field(default_factory=list)
 
 
-class _Look(NamedTuple):
+class Look(NamedTuple):
     print: bytes
     border: Grey
     greys: list[tuple[str, Shares]]
-    wrong_view: str
+    wrong_view: str = ""
 
 
-def survey_films(dataset: DataSet) -> Survey:
+def look_at(film: Film, case: Case, print: bytes) -> Look:
+    return Look(print, _border(film), [(box.name, _grey_shares(film, box)) for box in case.boxes if not box.ignored])
+
+
+def survey_films(dataset: DataSet, known: Mapping[str, Look] | None = None) -> Survey:
+    """Films with a `known` look are not read again."""
     if dataset.folder is None:
         raise ValueError("the data set does not say which folder holds its films")
     survey = Survey()
-    looks = track(in_threads(partial(_look, dataset.folder), dataset.cases), "Reading films", len(dataset.cases))
-    for case, look in zip(dataset.cases, looks, strict=True):
+    looks = in_threads(partial(_look, dataset.folder, known or {}), dataset.cases)
+    for case, look in zip(dataset.cases, track(looks, "Reading films", len(dataset.cases)), strict=True):
         if isinstance(look, Finding):
             survey.refused.append(look)
             continue
@@ -66,13 +72,14 @@ def survey_films(dataset: DataSet) -> Survey:
     return survey
 
 
-def _look(folder: Path, case: Case) -> _Look | Finding:
+def _look(folder: Path, known: Mapping[str, Look], case: Case) -> Look | Finding:
+    if case.film in known:
+        return known[case.film]
     try:
         film = read_film(folder / case.film, READ_AT)
     except UnreadableFilm as error:
         return Finding(case.film, "unreadable", error.reason, stops=True)
-    greys = [(box.name, _grey_shares(film, box)) for box in case.boxes if not box.ignored]
-    return _Look(fingerprint(film), _border(film), greys, wrong_view(film))
+    return look_at(film, case, fingerprint(film))._replace(wrong_view=wrong_view(film))
 
 
 def _border(film: Film) -> Grey:

@@ -53,13 +53,17 @@ class LungFinder:
         return np.asarray(whole) > 0, wrong_view(film) or implausibility(kept)
 
     def crop(self, path: Path, size: int) -> CroppedFilm:
-        """What a detector sees of a film, in training, mining, evaluation and screening alike.
+        """What a detector sees of a film, in training, mining, evaluation and screening alike."""
+        return self.cut(self.read(path, size), size)
 
-        Raises UnreadableFilm, also for a picture that is no upright frontal chest film.
-        """
+    def read(self, path: Path, size: int) -> Film:
+        """Raises UnreadableFilm, also for a picture that is no upright frontal chest film."""
         film = read_film(path, shrink_to=max(2 * self._graph.size, size * 5 // 4))
         if reason := wrong_view(film):
             raise UnreadableFilm(path, reason)
+        return film
+
+    def cut(self, film: Film, size: int) -> CroppedFilm:
         mask = clean(self._logits(film) > 0)
         crop = crop_around(mask, film.width, film.height, self._margin)
         return CroppedFilm(

@@ -58,12 +58,13 @@ def prepare_films(study: Study, dataset: DataSet, out: Path, audit: Path) -> Pre
         raise InputError(f"`referral_classes` names {', '.join(unknown)}. The classes are {', '.join(classes)}.")
     referral = [name for name in classes if name in {known[given] for given in wanted}]
 
-    records = cut_crops(dataset, out, config.model.size, study.lung_model or LUNG_MODEL)
+    records, looks = cut_crops(dataset, out, config.model.size, study.lung_model or LUNG_MODEL)
     stage = Stage(audit, dataset.cases, [record.file for record in records.values()], sorted(dataset.excluded))
     if not stage.done:
         stage.begin()
         lungs = {film: record.lungs for film, record in records.items() if not record.crop.whole_film}
-        findings = audit_dataset(dataset, audit, lungs, {film: record.crop.corners for film, record in records.items()})
+        crops = {film: record.crop.corners for film, record in records.items()}
+        findings = audit_dataset(dataset, audit, lungs, crops, looks)
         stage.finish({"warnings": [str(finding) for finding in findings if not finding.film]})
     write_text(out / CONFIG, config.pretty_text)
     counts = ", ".join(f"{len(dataset.of_split(split).cases)} {split}" for split in Split)
@@ -77,5 +78,5 @@ def crops_of_size(size: int, prepared: Prepared, dataset: DataSet, out: Path) ->
     """The same films, cut anew into `out` if the prepared crops are smaller than `size`."""
     if prepared.index.size >= size:
         return prepared
-    records = cut_crops(dataset, out, size, prepared.lung_model)
+    records, _ = cut_crops(dataset, out, size, prepared.lung_model)
     return write_prepared(dataset, records, out, size, [], prepared.index.warnings)
