@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+LOCAL_CELLS = 48  # along a side. Local contrast is against the mean of 3 x 3 of them
+
 
 @dataclass(frozen=True)
 class Warp:
@@ -42,6 +44,8 @@ class Augmentation:
     zoom: tuple[float, float] = (1.0, 1.0)
     stretch: float = 0.0  # log of width against height
     shift: float = 0.0  # share of the side
+    curve: float = 0.0  # of the slope of a wavy grey scale, which keeps its order up to 1
+    local_contrast: tuple[float, float] = (0.0, 0.0)  # the least and most gain of structures a rib wide, or finer
     gamma: float = 0.0  # log of the exponent
     contrast: float = 0.0
     brightness: float = 0.0
@@ -62,6 +66,7 @@ class Augmentation:
     def tone(self, images: Tensor) -> Tensor:
         draws = torch.rand(5, len(images), 1, 1, 1, device=images.device) * 2 - 1
         gamma, contrast, brightness, sharpness, noise = draws
+        images = self._processed(images)
         if self.sharpness:
             images = images + (images - _blurred(images)) * (sharpness * self.sharpness)
         if self.gamma:
@@ -70,6 +75,18 @@ class Augmentation:
         if self.noise:
             images = images + torch.randn_like(images) * (noise.clamp(min=0) * self.noise)
         return images.clamp(0, 1)
+
+    def _processed(self, images: Tensor) -> Tensor:
+        """As another maker's machine would show the same exposure."""
+        if not (self.curve or any(self.local_contrast)):
+            return images
+        slope, phase, gain = torch.rand(3, len(images), 1, 1, 1, device=images.device)
+        wave = (math.tau * (images + phase)).sin() - (math.tau * phase).sin()
+        images = images + wave * ((2 * slope - 1) * self.curve / math.tau)
+        local = F.avg_pool2d(F.adaptive_avg_pool2d(images, LOCAL_CELLS), 3, 1, 1, count_include_pad=False)
+        least, most = self.local_contrast
+        detail = images - F.interpolate(local, images.shape[-2:], mode="bilinear")
+        return (images + detail * (least + (most - least) * gain)).clamp(0, 1)
 
     def collimate(self, images: Tensor) -> Tensor:
         """Paint edges black or, less often, white."""
