@@ -71,7 +71,7 @@ def followed(tmp_path_factory):
         rows.append((case.film, case.status, f"{ODD}{number}", 20 + number, ODD if number % 3 else "no", number))
     dicom(root / "dicom" / f"{ODD}.dcm", pixels)
     save(root / "new_films" / f"{ODD}.png", pixels)
-    for table in ("films.csv", "results.csv", "cad.csv"):
+    for table in ("films.csv", "cad.csv"):
         write_csv(root / table, ("film", "label", "patient", "age", "hiv", "score"), rows)
     write_csv(root / "reads.csv", ("film", "senior", ODD), [(film, label, "tb") for film, label, *_ in rows])
     (root / "classes.toml").write_text(f"classes = {json.dumps([ODD_CLASS])}")
@@ -82,7 +82,12 @@ def followed(tmp_path_factory):
         for name in ("model", "MODEL", "study/model"):
             shutil.copytree("work_dirs/study/model", name, dirs_exist_ok=True)
         for name in ("screened", "screened_a", "screened_b"):
-            tblesion.screen("model", "films", out=name)
+            screening = tblesion.screen("model", "films", out=name)
+        # So few steps rank films by chance, and `calibrate` writes no model if the lowest score is TB.
+        ranked = sorted(screening.readings, key=lambda reading: reading.score)
+        unseen = [reading.film for reading in ranked if not reading.seen]
+        results = [(film, "tb" if rank >= len(unseen) / 2 else "normal") for rank, film in enumerate(unseen)]
+        write_csv(root / "results.csv", ("film", "label"), results)
         tblesion.find_lungs("films", out="masks")
         tblesion.convert("labels", films="films", table="films.csv", out="truth.json")
     for name in ("results.json", "results_c.json"):
