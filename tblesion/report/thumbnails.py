@@ -46,7 +46,9 @@ def tinted(heat: NDArray[np.uint8]) -> Image.Image:
     """A map as a layer over a film: clear at 0, through red, to yellow at 255."""
     level = np.arange(256) / 255
     colours = np.column_stack([np.ones(256), (2 * level - 1).clip(0), np.zeros(256), 0.6 * level])
-    return Image.fromarray((colours * 255).astype(np.uint8)[heat])
+    layer = Image.fromarray(heat)
+    layer.putpalette((colours * 255).astype(np.uint8).tobytes(), "RGBA")
+    return layer.convert("RGBA")
 
 
 def heat_layer(heat: NDArray[np.uint8]) -> str:

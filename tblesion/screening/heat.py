@@ -28,11 +28,11 @@ class FilmMaps(NamedTuple):
 
     def on_film(self, label: int, width: int, height: int, scale: float = 1) -> NDArray[np.uint8]:
         """A class's map times its probability, from 0 to 255, on the film at that `scale`. 0 outside the crop."""
-        heat = Image.fromarray(self.maps.heat[label] * np.float32(255 * self.maps.scores[label]))
+        heat = Image.fromarray((self.maps.heat[label] * 255 * self.maps.scores[label]).round().astype(np.uint8))
         x0, y0, x1, y1 = (round(edge * scale) for edge in self.crop.corners)
-        whole = Image.new("F", (max(1, round(width * scale)), max(1, round(height * scale))))
+        whole = Image.new("L", (max(1, round(width * scale)), max(1, round(height * scale))))
         whole.paste(heat.resize((max(1, x1 - x0), max(1, y1 - y0)), Image.Resampling.BILINEAR), (x0, y0))
-        return np.asarray(whole).round().astype(np.uint8)
+        return np.array(whole)
 
 
 def film_maps(model: ModelFolder, network: Network, films: Mapping[str, Path]) -> Iterator[tuple[str, FilmMaps | str]]:
@@ -73,7 +73,8 @@ def heat_maps(
         for label, name in enumerate(classes):
             file = film_stem(film) + (f".{label + 1}.png" if len(classes) > 1 else ".png")
             heat = drawn.on_film(label, *pixels.size)
-            overlay = Image.alpha_composite(pixels.convert("RGBA"), tinted(heat)).convert("RGB")
+            overlay, layer = pixels.convert("RGB"), tinted(heat)
+            overlay.paste(layer, mask=layer)
             write_png(out / "maps" / file, heat)
             write_png(out / "overlays" / file, np.asarray(overlay))
             rows.append((film, name, float(drawn.maps.scores[label]), file, drawn.crop.flag))

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import tblesion
 from tblesion.classifiers.targets import findings_of
 from tblesion.errors import InputError
+from tblesion.films.read import read_film
 from tblesion.labels.cases import Split
 from tblesion.report.scores import read_screening
 from tblesion.screening.folder import ModelFolder
@@ -80,6 +81,10 @@ def test_heat_maps_are_of_the_films_size_and_equal_the_librarys(with_classifiers
     tblesion.heat_maps(model, films, out=tmp_path / "library", method="gradcam")
     own, library = (np.asarray(Image.open(tmp_path / name / "maps" / "a.png"), int) for name in ("own", "library"))
     assert own.shape == (600, 500)
+    grey, cover = read_film(films / "a.png").pixels, 0.6 * own / 255
+    red, _, blue = np.asarray(Image.open(tmp_path / "own" / "overlays" / "a.png")).transpose(2, 0, 1)
+    assert np.abs(red - grey * (1 - cover) - 255 * cover).max() < 2
+    assert np.abs(blue - grey * (1 - cover)).max() < 2
     assert np.abs(own - library).max() <= 0.1 * own.max() > 0
     with pytest.raises(InputError, match="use one of GradCAM"):
         tblesion.heat_maps(model, films, out=tmp_path / "other", method="best")
