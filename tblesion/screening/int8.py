@@ -25,7 +25,7 @@ SCORE_TOLERANCE = 0.02  # of a film's score, on average
 
 
 def quantize(graph: bytes, crops: Sequence[Grey]) -> bytes:
-    """The encoder and the pyramid in int8. Weights keep 7 bits, with which a CPU without VNNI cannot overflow."""
+    """All but the output layers in int8. Weights keep 7 bits, with which a CPU without VNNI cannot overflow."""
     # Imported late: tblesion.graphs must first turn ONNX Runtime's telemetry off.
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
@@ -43,8 +43,8 @@ def quantize(graph: bytes, crops: Sequence[Grey]) -> bytes:
                 model,
                 Path(folder, "int8.onnx"),
                 Calibration(),
-                op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
-                nodes_to_quantize=_trunk(model.graph),
+                op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize", "Gemm"],
+                nodes_to_quantize=[*_trunk(model.graph), *_hidden_layers(model.graph)],
                 per_channel=True,
                 reduce_range=True,
                 activation_type=QuantType.QUInt8,
@@ -68,6 +68,13 @@ def _trunk(graph: onnx.GraphProto) -> list[str]:
             trunk.append(node)
     first = max(number for number, node in enumerate(trunk) if node.op_type == "Conv")
     return [node.name for node in trunk[: first + 1]]
+
+
+def _hidden_layers(graph: onnx.GraphProto) -> list[str]:
+    """The box head's dense layers, each with its ReLU."""
+    dense = {node.output[0]: node for node in graph.node if node.op_type == "Gemm"}
+    relus = [node for node in graph.node if node.op_type == "Relu" and node.input[0] in dense]
+    return [node.name for relu in relus for node in (dense[relu.input[0]], relu)]
 
 
 def costs_no_accuracy(

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -14,6 +15,9 @@ def test_the_exported_graph_equals_torch(small_config, build, recipe, flip):
     torch.nn.init.normal_(model.roi_head.bbox_head.fc_cls.weight)
     graph = detector_graph(config.model, model.state_dict())
     assert b"site-packages" not in graph
+    parts = onnx.load_from_string(graph).graph
+    weights = {node.input[1] for node in parts.node if node.op_type == "Conv"}
+    assert weights <= {constant.name for constant in parts.initializer}  # or int8 is slow and coarse
     crops = list(enumerate(np.random.default_rng(0).integers(256, size=(3, 128, 128), dtype=np.uint8)))
     exported = detect(GraphNetwork(graph, len(crops)), model.decoding, crops)
     for (_, found), (_, wanted) in zip(

@@ -41,6 +41,8 @@ def test_a_graph_that_passes_is_shipped_and_scores_as_float32_does(finished, dra
     weights = Counter(makers.get(node.input[1]) for node in graph.node if node.op_type == "Conv")
     assert weights[None] == 2 * 5  # the RPN's two outputs on each level
     assert weights["DequantizeLinear"] > 20
+    dense = [makers.get(node.input[1]) for node in graph.node if node.op_type == "Gemm"]
+    assert Counter(dense) == {"DequantizeLinear": 2, None: 2}  # the box head's hidden layers, and its two outputs
 
     from tblesion.study.detector import score
 
