@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from tblesion.screening.crops import evenly, read_crops
 from tblesion.screening.network import AnyDecoding, GraphNetwork
 
 FROM_SIZE = 512  # on smaller crops, reading a film takes longer than the network does
+FROM_STRIDE = 16  # the encoder's finer stages have channels of very unlike range, which 8 bits cannot share
 CALIBRATION_FILMS = 16
 FEWEST_CHECKED, MOST_CHECKED = 30, 200
 TOLERANCE = 0.005  # of AP50 and of AUC
@@ -25,7 +27,7 @@ SCORE_TOLERANCE = 0.02  # of a film's score, on average
 
 
 def quantize(graph: bytes, crops: Sequence[Grey]) -> bytes:
-    """All but the output layers in int8. Weights keep 7 bits, with which a CPU without VNNI cannot overflow."""
+    """All but the first and last layers in int8. Weights keep 7 bits, with which a CPU without VNNI cannot overflow."""
     # Imported late: tblesion.graphs must first turn ONNX Runtime's telemetry off.
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
@@ -55,7 +57,7 @@ def quantize(graph: bytes, crops: Sequence[Grey]) -> bytes:
 
 
 def _trunk(graph: onnx.GraphProto) -> list[str]:
-    """The nodes from the first convolution up to the RPN's last ones, which rank the proposals and stay exact."""
+    """The nodes from FROM_STRIDE up to the RPN's last convolutions, which rank the proposals and stay exact."""
     nodes = list(graph.node)
     ranking = next(number for number, node in enumerate(nodes) if node.op_type == "TopK")
     feeds_a_conv: set[str] = set()
@@ -66,8 +68,10 @@ def _trunk(graph: onnx.GraphProto) -> list[str]:
             feeds_a_conv.update(node.input)
         if inside:
             trunk.append(node)
-    first = max(number for number, node in enumerate(trunk) if node.op_type == "Conv")
-    return [node.name for node in trunk[: first + 1]]
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in (*graph.input, *graph.value_info)}
+    side = shapes["image"][-1].dim_value // FROM_STRIDE
+    coarse = dropwhile(lambda node: node.op_type != "Conv" or shapes[node.output[0]][-1].dim_value != side, trunk[::-1])
+    return [node.name for node in coarse]
 
 
 def _hidden_layers(graph: onnx.GraphProto) -> list[str]:

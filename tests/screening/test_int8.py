@@ -39,8 +39,8 @@ def test_a_graph_that_passes_is_shipped_and_scores_as_float32_does(finished, dra
     graph = onnx.load(model / "detector.onnx").graph
     makers = {name: node.op_type for node in graph.node for name in node.output}
     weights = Counter(makers.get(node.input[1]) for node in graph.node if node.op_type == "Conv")
-    assert weights[None] == 2 * 5  # the RPN's two outputs on each level
-    assert weights["DequantizeLinear"] > 20
+    assert weights[None] == 3 * 3 + 2 * 5  # the stem and two stages, and the RPN's two outputs on each level
+    assert weights["DequantizeLinear"] > 15
     dense = [makers.get(node.input[1]) for node in graph.node if node.op_type == "Gemm"]
     assert Counter(dense) == {"DequantizeLinear": 2, None: 2}  # the box head's hidden layers, and its two outputs
 
