@@ -106,7 +106,7 @@ class CAMClassifier(BaseModel):
         return clahe(images, self.clip_limit) if self.clip_limit else images
 
     def encode(self, images: Tensor) -> Tensor:
-        with mixed_precision(self.precision, images.device):
+        with mixed_precision(self.precision, images.device, self.training):
             features = self.backbone(normalised(images, self.standardise))[-1]
         return self.features(features.float())
 

@@ -84,7 +84,7 @@ class LesionRCNN(FasterRCNN):
         return torch.cat([boxes, mirrored], 1), torch.cat([logits, more], 1)
 
     def _detect(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        with mixed_precision(self.precision, images.device):
+        with mixed_precision(self.precision, images.device, self.training):
             pyramid = Pyramid(self.extract_feat(images))
             rois = self.propose(pyramid, self.test_cfg.rpn)
         logits, deltas = self._classify(pyramid, rois)
@@ -133,7 +133,7 @@ class LesionRCNN(FasterRCNN):
         return images, Targets(boxes, labels.masked_fill(area(boxes) <= 0, PADDING))
 
     def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
-        with mixed_precision(self.precision, images.device):
+        with mixed_precision(self.precision, images.device, self.training):
             pyramid = Pyramid(self.extract_feat(images))
             losses = self._anchor_losses(pyramid, targets)
             proposals = self.propose(pyramid, self.train_cfg.rpn_proposal)

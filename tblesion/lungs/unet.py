@@ -91,7 +91,7 @@ class LungUNet(BaseModel):
             return [dict(zip(("dice", "iou"), overlap(clean(found[0]), true[0]), strict=True)) for found, true in pairs]
         images = self.augmentation.collimate(self.augmentation.tone(images / 255))
         images, masks = self.augmentation.warp(images).images(torch.cat([images, masks / 255], 1)).split(1, 1)
-        with mixed_precision(self.precision, images.device):
+        with mixed_precision(self.precision, images.device, self.training):
             logits = self.network(images * 255)
         return {
             "loss_cross_entropy": F.binary_cross_entropy_with_logits(logits, masks),

@@ -21,10 +21,12 @@ def has_bfloat16(device_type: str) -> bool:
     return device_type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def mixed_precision(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+def mixed_precision(precision: Precision, device: torch.device, training: bool) -> AbstractContextManager[object]:
+    """With "auto", a CPU scores films in float32, so that its figures are those of the exported graph."""
     if precision not in get_args(Precision):
         raise InputError(f"model.precision is {precision!r}: use one of {', '.join(get_args(Precision))}.")
-    if precision == "bfloat16" or (precision == "auto" and has_bfloat16(device.type)):
+    gains = has_bfloat16(device.type) and (training or device.type != "cpu")
+    if precision == "bfloat16" or (precision == "auto" and gains):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
 
